@@ -1,0 +1,93 @@
+"""Find the equation behind a table of data.
+
+Names that need numpy are loaded on first use, so that importing this package is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from eqdisc.contract import Command, FeatureLibrary, Proposal, Regressor, Renderer
+from eqdisc.errors import (
+    DataError,
+    EqdiscError,
+    FormulaError,
+    MethodError,
+    ModelFileError,
+    OptionError,
+    PluginError,
+)
+from eqdisc.hookspecs import hookimpl
+from eqdisc.options import option
+from eqdisc.registry import Registry, default_registry
+from eqdisc.run import Run
+from eqdisc.schema import Schema, Variable
+
+if TYPE_CHECKING:
+    from eqdisc.comparison import Comparison, compare
+    from eqdisc.discovery import discover
+    from eqdisc.equation import Equation, Model
+    from eqdisc.estimator import EquationRegressor
+    from eqdisc.problem import Problem, Rows, Scaling
+    from eqdisc.result import Result, load
+    from eqdisc.sparse import Coefficients, SparseRegressor
+    from eqdisc.tables import read_table
+
+__version__ = "0.1.0"
+
+_LAZY = {
+    "comparison": ("Comparison", "compare"),
+    "discovery": ("discover",),
+    "equation": ("Equation", "Model"),
+    "estimator": ("EquationRegressor",),
+    "problem": ("Problem", "Rows", "Scaling"),
+    "result": ("Result", "load"),
+    "sparse": ("Coefficients", "SparseRegressor"),
+    "tables": ("read_table",),
+}
+
+__all__ = [
+    "Coefficients",
+    "Command",
+    "Comparison",
+    "DataError",
+    "EqdiscError",
+    "Equation",
+    "EquationRegressor",
+    "FeatureLibrary",
+    "FormulaError",
+    "MethodError",
+    "Model",
+    "ModelFileError",
+    "OptionError",
+    "PluginError",
+    "Problem",
+    "Proposal",
+    "Registry",
+    "Regressor",
+    "Renderer",
+    "Result",
+    "Rows",
+    "Run",
+    "Scaling",
+    "Schema",
+    "SparseRegressor",
+    "Variable",
+    "compare",
+    "default_registry",
+    "discover",
+    "hookimpl",
+    "load",
+    "option",
+    "read_table",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"eqdisc.{module}"), name)
+    raise AttributeError(f"module 'eqdisc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,57 @@
+"""What plugins implement. Each is a frozen attrs class whose fields are its options."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+import attrs
+
+if TYPE_CHECKING:
+    import argparse
+
+    from eqdisc.equation import Model
+    from eqdisc.expr import Expr
+    from eqdisc.problem import Problem
+    from eqdisc.run import Run
+    from eqdisc.schema import Schema
+
+
+@attrs.frozen
+class Proposal:
+    """An equation for the host to polish and score."""
+
+    expr: Expr
+    keep_terms: bool = False
+    """Leave the terms as they are written, as users of a library of terms expect."""
+    details: Mapping[str, Any] = attrs.field(factory=dict)
+    """JSON values that stay with the equation."""
+
+
+class Regressor(Protocol):
+    """A method. An optional class attribute `supports` names the extras that it honours."""
+
+    def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
+        """Yield equations as they are found, until done or `run.expired`."""
+
+
+class FeatureLibrary(Protocol):
+    """The terms among which a sparse regressor chooses. The intercept is not one of them."""
+
+    def count(self, schema: Schema) -> int:
+        """The number of terms, or a bound on it, found without building them."""
+
+    def terms(self, schema: Schema) -> Iterable[Expr]: ...
+
+
+class Renderer(Protocol):
+    def render(self, model: Model) -> str: ...
+
+
+class Command(Protocol):
+    """A CLI subcommand. The first line of its docstring is its help."""
+
+    def configure(self, parser: argparse.ArgumentParser) -> None: ...
+
+    def run(self, args: argparse.Namespace) -> None:
+        """Print results to standard output. Raise an `EqdiscError` to fail."""

@@ -1,0 +1,119 @@
+"""Reading a formula from text. The text is parsed against an allow-list and never run."""
+
+import ast
+import math
+import re
+from collections.abc import Sequence
+
+from eqdisc.errors import FormulaError, suggestion
+from eqdisc.expr.operators import OPERATORS
+from eqdisc.expr.tree import Const, Expr, Var, add, call, mul, walk
+
+MAX_LENGTH = 100_000
+MAX_DEPTH = 100
+FUNCTIONS = frozenset(OPERATORS) - {"add", "mul", "pow"} | {"sqrt", "log10"}
+
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"|`(?P<quoted>(?:[^`]|``)*)`"
+    r"|(?P<sign>[-+*/(),<>^])"
+    r"|(?P<word>[^-+*/(),<>^`\s]+)"
+    r"|(?P<space>\s+)"
+)
+
+
+def parse(text: str, names: Sequence[str], *, constants: bool = False) -> Expr:
+    """The formula in `text`, over inputs called `names`. Numbers in the text are fixed.
+
+    With `constants`, any other name is a free constant; without, it is an error.
+    """
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+    reader = _Reader(names, constants)
+    try:
+        tree = ast.parse(_TOKEN.sub(reader.mask, text).strip(), mode="eval")
+    except (SyntaxError, ValueError) as error:
+        raise FormulaError(f"cannot read the formula {text[:80]!r}: check its syntax") from error
+    except (RecursionError, MemoryError) as error:
+        raise FormulaError("the formula has too many terms or brackets") from error
+    expr = reader.read(tree.body, depth=0)
+    if any(isinstance(node, Const) and not math.isfinite(node.value) for node in walk(expr)):
+        raise FormulaError(f"the formula {text[:80]!r} holds a number that is not finite")
+    return expr
+
+
+class _Reader:
+    def __init__(self, names: Sequence[str], constants: bool) -> None:
+        self.inputs = {name: Var(index) for index, name in enumerate(names)}
+        self.constants = constants
+        self.words: list[str] = []
+
+    def mask(self, token: re.Match[str]) -> str:
+        """Swap each name for a placeholder, so that `lambda` or `RH %` is an ordinary one."""
+        if token["number"]:
+            return repr(float(token["number"])).replace("inf", "1e999") + " "
+        if token["sign"] or token["space"]:
+            return {"^": "**", None: " "}.get(token["sign"], token["sign"])
+        self.words.append(token["word"] or token["quoted"].replace("``", "`"))
+        return f" _{len(self.words) - 1} "
+
+    def read(self, node: ast.expr, depth: int) -> Expr:
+        if depth > MAX_DEPTH:
+            raise FormulaError(f"the formula is nested more than {MAX_DEPTH} deep")
+        depth += 1
+        match node:
+            case ast.Constant(float(value)):
+                return Const(value)
+            case ast.Name(placeholder):
+                return self._name(self.words[int(placeholder[1:])])
+            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+                value_ = self.read(operand, depth)
+                return -value_ if isinstance(sign, ast.USub) else value_
+            case ast.BinOp(base, ast.Pow(), exponent):
+                return self.read(base, depth) ** self.read(exponent, depth)
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                chain = self._chain(node, ast.Add, ast.Sub, depth)
+                return add(*(-part if inverse else part for inverse, part in chain))
+            case ast.BinOp(op=ast.Mult() | ast.Div()):
+                chain = self._chain(node, ast.Mult, ast.Div, depth)
+                return mul(*(part**-1 if inverse else part for inverse, part in chain))
+            case ast.Call(ast.Name(placeholder), args, []):
+                return self._call(self.words[int(placeholder[1:])], args, depth)
+        raise FormulaError("a formula holds only numbers, names, + - * / ** and function calls")
+
+    def _chain(
+        self, node: ast.expr, direct: type, inverse: type, depth: int
+    ) -> list[tuple[bool, Expr]]:
+        """The operands of `a + b - c`, without recursing along a long sum."""
+        parts = []
+        while isinstance(node, ast.BinOp) and isinstance(node.op, (direct, inverse)):
+            parts.append((isinstance(node.op, inverse), self.read(node.right, depth)))
+            node = node.left
+        return [(False, self.read(node, depth)), *reversed(parts)]
+
+    def _name(self, word: str) -> Expr:
+        if word in self.inputs:
+            return self.inputs[word]
+        if word == "pi":
+            return Const(math.pi)
+        if self.constants and word.isidentifier():
+            return Const(1.0, free=True, name=word)
+        raise FormulaError(f"no input is called {word!r}.{suggestion(word, self.inputs)}")
+
+    def _call(self, name: str, nodes: list[ast.expr], depth: int) -> Expr:
+        if name not in FUNCTIONS:
+            raise FormulaError(f"no function is called {name!r}.{suggestion(name, FUNCTIONS)}")
+        arity = OPERATORS[name].arity if name in OPERATORS else 1
+        if len(nodes) != arity:
+            raise FormulaError(f"{name} takes {arity} argument(s), not {len(nodes)}")
+        if name == "where":
+            branches = (self.read(node, depth) for node in nodes[1:])
+            return call("where", self._test(nodes[0], depth), *branches)
+        args = [self.read(node, depth) for node in nodes]
+        return call("log", *args) / Const(math.log(10)) if name == "log10" else call(name, *args)
+
+    def _test(self, node: ast.expr, depth: int) -> Expr:
+        match node:
+            case ast.Compare(high, [ast.Gt()], [low]) | ast.Compare(low, [ast.Lt()], [high]):
+                return self.read(high, depth) - self.read(low, depth)
+        raise FormulaError("the first argument of where is a comparison, such as x > 0")

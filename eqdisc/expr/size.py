@@ -1,0 +1,47 @@
+"""How long a formula is: in symbols for the front, and in nats for the pick."""
+
+import math
+
+from eqdisc.expr.exact import exact_name
+from eqdisc.expr.tree import MINUS_ONE, Call, Const, Expr, Var, is_call, split_power
+
+_OPERATOR_NATS = 1.0
+_FUNCTION_NATS = 3.0
+FREE_CONSTANT_NATS = 0.5
+"""The cost of marking a constant as free. Its digits are charged apart, from the fit."""
+
+
+def complexity(expr: Expr) -> int:
+    """The count of inputs, operators and numbers as printed. A fitted constant counts twice."""
+    if not isinstance(expr, Call):
+        return 2 if isinstance(expr, Const) and expr.free else 1
+    base, exponent = split_power(expr)
+    if base is not expr and not exponent.free and abs(exponent.value) in (0.5, 1):
+        return complexity(base) + (abs(exponent.value) == 0.5) + 2 * (exponent.value < 0)
+    if expr.operator != "mul":
+        return max(len(expr.args) - 1, 1) + sum(map(complexity, expr.args))
+    factors = [factor for factor in expr.args if factor != MINUS_ONE]
+    # In `a/b` the division sign stands for the product's own operator.
+    divisors = [split_power(factor)[1] for factor in factors if is_call(factor, "pow")]
+    shared = sum(not power.free and power.value in (-0.5, -1) for power in divisors)
+    return len(factors) - 1 + sum(map(complexity, factors)) - 2 * min(shared, len(factors) - 1)
+
+
+def number_nats(value: float) -> float:
+    """The cost of writing a fixed number."""
+    name = exact_name(value)
+    return name.nats if name else 2.0 + math.log(10) * len(f"{abs(value):.15e}"[:17].strip("0."))
+
+
+def structure_nats(expr: Expr, n_inputs: int) -> float:
+    """The cost of writing a formula down, but for the digits of its free constants."""
+    if isinstance(expr, Var):
+        return math.log(n_inputs + 1)
+    if isinstance(expr, Const):
+        return FREE_CONSTANT_NATS if expr.free else number_nats(expr.value)
+    assert isinstance(expr, Call)
+    args = [arg for arg in expr.args if arg != MINUS_ONE or expr.operator == "add"]
+    own = _FUNCTION_NATS
+    if expr.operator in ("add", "mul", "pow"):
+        own = _OPERATOR_NATS * max(len(args) - 1, 0.3)
+    return own + sum(structure_nats(arg, n_inputs) for arg in args)

@@ -1,0 +1,130 @@
+"""Scoring an equation by description length: the nats that it takes to send it and its errors."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from eqdisc.expr import Call, Expr, is_call, split_power, structure_nats, walk
+from eqdisc.numerics import (
+    Array,
+    Fit,
+    Misfit,
+    NoiseModel,
+    choose_noise,
+    evaluate,
+    fit_constants,
+)
+from eqdisc.problem import Rows
+
+_PROBES = 400
+_REWEIGHTINGS = 12
+
+
+@attrs.frozen(eq=False)
+class Candidate:
+    """An equation, measured on some rows."""
+
+    fit: Fit
+    predicted: Array
+    noise: NoiseModel
+    misfit: Misfit
+    digits: Array
+    """The nats that each free constant's digits take."""
+    structure: float
+    penalty: float
+
+    @property
+    def expr(self) -> Expr:
+        return self.fit.expr
+
+    @cached_property
+    def nats(self) -> float:
+        own = self.structure + float(self.digits.sum()) + self.penalty
+        return own + self.misfit.nats + self.noise.nats(len(self.predicted))
+
+
+@attrs.frozen(eq=False, slots=False)
+class Judge:
+    """Measures and fits equations on one set of rows.
+
+    Each equation gets the noise model that suits it, unless `noise` is set. Then `level`, one
+    prediction for each row, sets the size of relative noise for all of them.
+    """
+
+    rows: Rows
+    noise: NoiseModel | None = None
+    level: Array | None = None
+
+    def measure(self, expr: Expr) -> Candidate | None:
+        """The equation as it stands, or None if it is undefined on a row."""
+        if (state := self._assess(expr)) is None:
+            return None
+        return self._candidate(self._fit(expr, state[2], max_passes=1), *state)
+
+    def fit(self, expr: Expr, max_passes: int = 60) -> Candidate | None:
+        """The equation with its constants refitted, or None if it is undefined on a row."""
+        if (state := self._assess(expr)) is None:
+            return None
+        for _ in range(_REWEIGHTINGS):
+            _, noise, misfit = state
+            fit = self._fit(expr, misfit, max_passes)
+            if (state := self._assess(fit.expr)) is None:
+                return None
+            expr, plain = fit.expr, state[1] == noise == NoiseModel()
+            if plain or state[2].nats > misfit.nats - 0.5:
+                break
+        return self._candidate(fit, *state)
+
+    def _fit(self, expr: Expr, misfit: Misfit, max_passes: int) -> Fit:
+        return fit_constants(expr, self.rows.X, self.rows.y, misfit.weights, max_passes=max_passes)
+
+    def _assess(self, expr: Expr) -> tuple[Array, NoiseModel, Misfit] | None:
+        X, y, weights = self.rows
+        predicted = evaluate(expr, X)
+        if not np.isfinite(predicted).all():
+            return None
+        if self.noise is None or self.level is None:
+            noise, misfit = choose_noise(y, predicted, weights)
+        else:
+            noise, misfit = self.noise, self.noise.misfit(y, predicted, weights, self.level)
+        return (predicted, noise, misfit) if math.isfinite(misfit.nats) else None
+
+    def _candidate(
+        self, fit: Fit, predicted: Array, noise: NoiseModel, misfit: Misfit
+    ) -> Candidate:
+        digits = np.log1p(np.abs(fit.constants) * fit.precisions(misfit.sigma) / math.sqrt(3))
+        structure = structure_nats(fit.expr, self.rows.X.shape[1])
+        return Candidate(fit, predicted, noise, misfit, digits, structure, self._penalty(fit.expr))
+
+    @cached_property
+    def _probes(self) -> Array:
+        """Some of the rows, and points between them."""
+        rng, X = np.random.default_rng(0), self.rows.X
+        first, second = X[rng.integers(len(X), size=(2, _PROBES))]
+        between = first + rng.random((_PROBES, 1)) * (second - first)
+        return np.asfortranarray(np.vstack([X[:_PROBES], between]))
+
+    @cached_property
+    def _plausible(self) -> tuple[float, float]:
+        low, high = self.rows.y.min(), self.rows.y.max()
+        return low - 0.5 * (high - low), high + 0.5 * (high - low)
+
+    def _penalty(self, expr: Expr) -> float:
+        """The price of a pole among the rows, or of wild values between them."""
+        if not isinstance(expr, Call):
+            return 0.0
+        for node in walk(expr):
+            base, exponent = split_power(node)
+            if is_call(node, "tan"):
+                base = Call("cos", node.args)
+            elif exponent.value > 0:
+                continue
+            divisor = evaluate(base.args[0] if is_call(base, "abs") else base, self._probes)
+            if (divisor < 0).any() and (divisor > 0).any():
+                return 15 + 0.1 * len(self.rows.y)
+        values, (low, high) = evaluate(expr, self._probes), self._plausible
+        return 0.0 if ((values >= low) & (values <= high)).all() else 8.0

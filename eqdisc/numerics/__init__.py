@@ -1,0 +1,23 @@
+"""Compiled evaluation and fitting: the one evaluator and the one fitter that everything uses.
+
+`jit`, `tape` and `least_squares` are public too, for plugins that write kernels of their own.
+"""
+
+from eqdisc.numerics.fitting import Fit, evaluate, fit_constants, root_mean_square
+from eqdisc.numerics.jit import Array, watch_compilation
+from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise
+from eqdisc.numerics.reduction import ReducedSystem, reduce_columns
+
+__all__ = [
+    "Array",
+    "Fit",
+    "Misfit",
+    "NoiseModel",
+    "ReducedSystem",
+    "choose_noise",
+    "evaluate",
+    "fit_constants",
+    "watch_compilation",
+    "reduce_columns",
+    "root_mean_square",
+]

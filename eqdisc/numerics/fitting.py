@@ -1,0 +1,105 @@
+"""Evaluating a formula and fitting its constants: the Python side of the kernels."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from eqdisc.expr import Expr, with_constants
+from eqdisc.numerics.interpreter import forward
+from eqdisc.numerics.jit import Array, kernel
+from eqdisc.numerics.least_squares import Data, Workspace, aligned_zeros, minimiser, workspace
+from eqdisc.numerics.tape import compile_tape
+
+_BLOCK = 256
+
+
+@kernel
+def _evaluate(tape: Array, constants: Array, columns: Array, values: Array, out: Array) -> None:
+    for start in range(0, len(out), _BLOCK):
+        rows = min(_BLOCK, len(out) - start)
+        forward(tape, constants, columns, start, rows, values, True)
+        result, block = values[len(tape) - 1], out[start:]
+        for i in range(rows):
+            block[i] = result[i]
+
+
+@kernel
+def _fit(
+    minimise: Any,
+    tape: Array,
+    constants: Array,
+    data: Data,
+    work: Workspace,
+    max_passes: int,
+    tolerance: float,
+) -> float:
+    return minimise(tape, constants, data, work, max_passes, tolerance, math.inf)
+
+
+def _plain(array: Array) -> Array:
+    """The one array type that the kernels are compiled for."""
+    return np.require(array, np.float64, ["C", "W", "A", "E"])
+
+
+def evaluate(expr: Expr, X: Array) -> Array:
+    """The formula's value on each row of `X`: NaN or infinite outside its domain."""
+    tape, constants = compile_tape(expr)
+    out = np.empty(len(X))
+    _evaluate(tape, constants, _plain(X.T), aligned_zeros(len(tape), _BLOCK), out)
+    return out
+
+
+def root_mean_square(values: Array) -> float:
+    """Safe from overflow and underflow at any physical scale."""
+    peak = float(np.abs(values).max())
+    return peak * math.sqrt(np.mean(np.square(values / peak))) if 0 < peak < math.inf else peak
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    """A formula at the least weighted squared error that was found."""
+
+    expr: Expr
+    constants: Array
+    information: Array
+    """`J.T @ J` for the weighted residuals, in units of `scale`."""
+    scale: float
+    rms: float
+    """The weighted root mean squared residual. Infinite if the formula is undefined on a row."""
+
+    def precisions(self, sigma: float) -> Array:
+        """One over each constant's standard error with the others held, at noise `sigma`."""
+        return np.sqrt(np.diag(self.information)) * (self.scale / sigma)
+
+    def covariance(self, sigma: float) -> Array:
+        """The constants' covariance at noise `sigma`. Huge where the data cannot tell them apart."""
+        norms = np.sqrt(np.diag(self.information))
+        norms = np.where(norms > 0, norms, 1.0)
+        spectrum, axes = np.linalg.eigh(self.information / norms / norms[:, None])
+        inverse = (axes / np.maximum(spectrum, 1e-15)) @ axes.T
+        errors = sigma / self.scale / norms
+        return inverse * errors * errors[:, None]
+
+
+def fit_constants(
+    expr: Expr,
+    X: Array,
+    y: Array,
+    weights: Array | None = None,
+    *,
+    max_passes: int = 60,
+    tolerance: float = 1e-9,
+) -> Fit:
+    """Fit the free constants from their present values. One pass only measures them."""
+    tape, constants = compile_tape(expr)
+    scales = np.ones(len(y)) if weights is None else np.sqrt(weights)
+    scale = root_mean_square(scales * y) or 1.0
+    work = workspace(len(tape), len(constants), _BLOCK)
+    data = Data(_plain(X.T), _plain(y), scales / scale)
+    loss = _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
+    lower = np.nan_to_num(work.grams[0, :-1, :-1], posinf=0.0, neginf=0.0)
+    information = lower + np.tril(lower, -1).T
+    fitted = with_constants(expr, constants.tolist()) if max_passes > 1 else expr
+    return Fit(fitted, constants, information, scale, scale * math.sqrt(loss / len(y)))

@@ -1,0 +1,121 @@
+"""How kernels are compiled. Plugins that call the kernels from their own use the same marks.
+
+Compiled code allocates nothing: callers pass its scratch arrays in. That lets numba leave out
+reference counting, which would cost more than the arithmetic on short rows.
+"""
+
+import hashlib
+import inspect
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _options(*fastmath: str) -> dict[str, Any]:
+    # NaN and infinity carry meaning here, so the flags that assume them away stay off.
+    return {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", *fastmath}}
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. Called from Python, it runs as plain Python."""
+    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_options())(function))
+
+
+def inlined(function: Function) -> Function:
+    """Mark a helper on scalars that must be inlined, so that loops over it use vectors."""
+    mark = register_jitable(no_cfunc_wrapper=True, forceinline=True, **_options())
+    return cast(Function, mark(function))
+
+
+def reduction(function: Function) -> Function:
+    """Mark a helper whose sums may be reordered, so that they use vectors."""
+    mark = register_jitable(no_cfunc_wrapper=True, **_options("reassoc", "nsz"))
+    return cast(Function, mark(function))
+
+
+def kernel(function: Function) -> Function:
+    """Mark a function that Python calls. It releases the GIL and is cached on disk."""
+    return cast(Function, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True))
+
+
+class Routine(numba.types.WrapperAddressProtocol):
+    """A large function that kernels take as an argument and call by address.
+
+    numba would otherwise optimise it again inside each of its callers, at seconds apiece.
+    """
+
+    def __init__(self, function: Callable[..., float], *example_args: object) -> None:
+        self._signature = numba.float64(*map(numba.typeof, example_args))
+        self._numba_type_ = numba.types.FunctionType(self._signature)
+        self._compiled = _cached(numba.cfunc, function, self._signature)
+
+    def __wrapper_address__(self) -> int:
+        return self._compiled.address
+
+    def signature(self) -> Any:
+        return self._signature
+
+
+def _cached(compiler: Any, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    # numba's cache watches only the function's own file, so the name carries the helpers' state.
+    folders = (Path(__file__).parent, Path(inspect.getfile(function)).parent)
+    function.__qualname__ = "_".join([function.__name__, *map(_fingerprint, folders)])
+    try:
+        return compiler(*args, cache=True, **options, **_options())(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return compiler(*args, **options, **_options())(function)
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    compiled = b"".join(text for text in sources if b"@helper" in text or b"@inlined" in text)
+    return hashlib.sha256(compiled).hexdigest()[:6]
+
+
+class _Stopwatch(event.Listener):
+    def __init__(self, report: Callable[[float], None]) -> None:
+        self.report, self.depth, self.since = report, 0, 0.0
+
+    def on_start(self, event: object) -> None:
+        self.since = self.since if self.depth else time.monotonic()
+        self.depth += 1
+
+    def on_end(self, event: object) -> None:
+        if self.depth == 1:
+            self.report(time.monotonic() - self.since)
+        self.depth = max(self.depth - 1, 0)
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, event: object) -> None:
+        if not self.announced:
+            logging.getLogger("eqdisc").warning("Compiling eqdisc's kernels; this happens once.")
+        self.announced = True
+
+    def on_end(self, event: object) -> None:
+        pass
+
+
+@contextmanager
+def watch_compilation(report_seconds: Callable[[float], None]) -> Iterator[None]:
+    """Say when kernels compile, and report the time spent compiling or loading them."""
+    with (
+        event.install_listener("numba:compile", _Announcer()),
+        event.install_listener("numba:compiler_lock", _Stopwatch(report_seconds)),
+    ):
+        yield

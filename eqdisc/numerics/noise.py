@@ -1,0 +1,75 @@
+"""Noise models: how a residual becomes a likelihood, and the weights that fit it."""
+
+import math
+
+import attrs
+import numpy as np
+
+from eqdisc.numerics.fitting import root_mean_square
+from eqdisc.numerics.jit import Array
+
+RESOLUTION = 1e-13
+"""Residuals below this share of the target are rounding error, and all count alike."""
+
+_MIN_ROWS_RELATIVE, _MIN_ROWS_HEAVY = 12, 30
+_T2_QUARTILE = 1.604  # three quarters of |Student's t| with 2 degrees of freedom lie below this
+
+
+@attrs.frozen(eq=False)
+class Misfit:
+    """A residual under a noise model."""
+
+    nats: float
+    """The negative log likelihood."""
+    sigma: float
+    """The noise on a row of weight 1."""
+    weights: Array
+    """The least-squares weights that raise the likelihood."""
+
+
+@attrs.frozen
+class NoiseModel:
+    """Noise of size `sqrt(1 + (prediction/floor)**2)`, Gaussian or else Student's t."""
+
+    floor: float = math.inf
+    heavy_tailed: bool = False
+
+    @property
+    def name(self) -> str:
+        size = "absolute" if self.floor == math.inf else "relative"
+        return f"{size}, heavy-tailed" if self.heavy_tailed else size
+
+    def misfit(self, y: Array, predicted: Array, weights: Array, level: Array) -> Misfit:
+        """`level` is the prediction that sets the size of relative noise."""
+        rows, nats = len(y), 0.0
+        if self.floor < math.inf:
+            spread = np.hypot(1, level / self.floor)
+            weights, nats = weights / spread / spread, float(np.log(spread).sum())
+        roots = np.sqrt(weights)
+        residual = roots * (y - predicted)
+        resolution = RESOLUTION * root_mean_square(roots * y) or RESOLUTION
+        if not self.heavy_tailed:
+            sigma = math.hypot(root_mean_square(residual), resolution)
+            nats += rows * (math.log(sigma) + 0.5 * math.log(2 * math.pi * math.e))
+            return Misfit(nats, sigma, weights)
+        quartile = np.partition(np.abs(residual), 3 * rows // 4)[3 * rows // 4]
+        sigma = math.hypot(quartile / _T2_QUARTILE, resolution)
+        excess = 2 + np.square(np.hypot(residual, resolution) / sigma)
+        nats += rows * math.log(sigma) + 1.5 * float(np.log(excess).sum())
+        return Misfit(nats, sigma, weights * 3 / excess)
+
+    def nats(self, rows: int) -> float:
+        """What the model must gain over plain least squares to be believed."""
+        return (self.floor < math.inf) * (4 + 0.05 * rows) + self.heavy_tailed * (5 + 0.25 * rows)
+
+
+def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel, Misfit]:
+    """The noise model that best explains an equation's residual."""
+    rows, typical = len(y), float(np.median(np.abs(predicted)))
+    floors = [math.inf]
+    if rows >= _MIN_ROWS_RELATIVE and typical > 0:
+        floors += [typical, 0.03 * typical]
+    tails = (False, True) if rows >= _MIN_ROWS_HEAVY else (False,)
+    models = [NoiseModel(floor, heavy) for floor in floors for heavy in tails]
+    fits = [(model, model.misfit(y, predicted, weights, predicted)) for model in models]
+    return min(fits, key=lambda pair: pair[1].nats + pair[0].nats(rows))

@@ -1,0 +1,60 @@
+"""Streaming a tall linear problem into one small triangular factor."""
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from eqdisc.expr import Expr
+from eqdisc.numerics.fitting import evaluate
+from eqdisc.numerics.jit import Array
+
+
+@attrs.frozen(eq=False)
+class ReducedSystem:
+    """A least-squares problem with at most as many rows as columns, and no intercept.
+
+    For any coefficients `c`, the sum of squared errors over the user's rows is
+    `sum((matrix @ c - target)**2) + leftover`.
+    """
+
+    matrix: Array
+    target: Array
+    leftover: float
+    rows: int
+    """The count of the user's rows."""
+
+    def squared_error(self, coefficients: Array) -> float:
+        return float(np.square(self.matrix @ coefficients - self.target).sum()) + self.leftover
+
+    def refit(self, support: Array) -> Array:
+        """The least-squares coefficients that are zero outside a boolean mask."""
+        columns = self.matrix[:, support]
+        norms = np.linalg.norm(columns, axis=0)
+        coefficients = np.zeros(len(support))
+        coefficients[support] = np.linalg.lstsq(columns / norms, self.target)[0] / norms
+        return coefficients
+
+
+def reduce_columns(
+    terms: Sequence[Expr], chunks: Iterable[tuple[Array, Array, Array]]
+) -> tuple[Array, Array]:
+    """The R of a QR of the weighted matrix `[terms, y]`, from chunks of `(X, y, weights)`.
+
+    Also returns which terms are finite on every row; the columns of the others mean nothing.
+    """
+    width = len(terms) + 1
+    factor, finite = np.empty((0, width)), np.ones(len(terms), bool)
+    for X, y, weights in chunks:
+        X = np.asfortranarray(X)
+        stack = np.empty((len(factor) + len(y), width), order="F")
+        stack[: len(factor)] = factor
+        block = stack[len(factor) :]
+        for j, term in enumerate(terms):
+            block[:, j] = evaluate(term, X)
+            finite[j] &= bool(np.abs(block[:, j]).max() < 1e150)
+        block[:, -1] = y
+        block[:, np.flatnonzero(~finite)] = 0
+        block *= np.sqrt(weights)[:, None]
+        factor = np.linalg.qr(stack, mode="r")
+    return factor, finite

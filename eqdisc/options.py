@@ -1,0 +1,86 @@
+"""A plugin's options: the fields of its attrs class, each with one line of help."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import attrs
+
+from eqdisc.errors import OptionError, suggestion
+
+Plugin = TypeVar("Plugin")
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    kind: type | None = None,
+    low: float = -math.inf,
+    high: float = math.inf,
+    choices: Collection[str] | None = None,
+) -> Any:
+    """A checked field. `kind` is the default's type unless given; None passes if it is the default.
+
+    A `tuple` option holds words, and also takes a list or text with commas.
+    """
+    kind = kind or type(default)
+    accepted = {int: Integral, float: Real}.get(kind, kind)
+
+    def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
+        if value is None and default is None:
+            return
+        if not isinstance(value, accepted) or (isinstance(value, bool) and kind in (int, float)):
+            raise OptionError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
+        if kind in (int, float) and not low <= value <= high:
+            raise OptionError(f"{field.name} must be from {low:g} to {high:g}, not {value!r}")
+        for word in (value if kind is tuple else [value]) if choices is not None else ():
+            if word not in choices:
+                raise OptionError(
+                    f"{field.name} cannot be {word!r}.{suggestion(str(word), choices)}"
+                )
+
+    converter = split_words if kind is tuple else None
+    return attrs.field(
+        default=default, validator=check, converter=converter, metadata={"help": help}
+    )
+
+
+def split_words(value: Any) -> Any:
+    """A tuple from a list, or from text split at the commas outside brackets and backticks."""
+    if not isinstance(value, str):
+        return tuple(value) if isinstance(value, list | set | frozenset) else value
+    words, depth, quoted = [""], 0, False
+    for character in value:
+        quoted ^= character == "`"
+        depth += 0 if quoted else (character == "(") - (character == ")")
+        if character == "," and depth == 0 and not quoted:
+            words.append("")
+        else:
+            words[-1] += character
+    return tuple(word.strip() for word in words if word.strip())
+
+
+def option_fields(cls: type) -> dict[str, "attrs.Attribute[Any]"]:
+    return dict(attrs.fields_dict(cls)) if attrs.has(cls) else {}
+
+
+def with_options(plugin: Plugin, options: Mapping[str, Any], name: str) -> Plugin:
+    """A copy of a plugin with some options changed. `name` is for the error."""
+    known = option_fields(type(plugin))
+    for key in options:
+        if key not in known:
+            raise OptionError(f"{name} has no option {key!r}.{suggestion(key, known)}")
+    return attrs.evolve(plugin, **options) if options else plugin  # type: ignore[misc]
+
+
+def describe_options(value: Any) -> Any:
+    """A plugin's settings as JSON values."""
+    if attrs.has(type(value)):
+        return {name: describe_options(getattr(value, name)) for name in option_fields(type(value))}
+    if isinstance(value, tuple | list):
+        return [describe_options(item) for item in value]
+    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return value if isinstance(value, str | bool | None) else str(value)

@@ -1,0 +1,70 @@
+"""What a regressor is asked to solve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from eqdisc.expr import Const, Expr, Var, substitute
+from eqdisc.numerics import Array, root_mean_square
+from eqdisc.schema import Schema
+
+
+class Rows(NamedTuple):
+    """Finite float64 arrays. The weights are positive, with a mean of 1 over the whole problem."""
+
+    X: Array
+    y: Array
+    weights: Array
+
+    def take(self, which: Array | slice) -> Rows:
+        return Rows(np.asfortranarray(self.X[which]), self.y[which], self.weights[which])
+
+
+@attrs.frozen(eq=False)
+class Problem:
+    """Rows and their schema. No input is constant or a copy of another."""
+
+    schema: Schema
+    _rows: Rows
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._rows.y)
+
+    def sample(self, n: int, seed: int = 0) -> Rows:
+        """`n` random rows in their own order, or all of them if there are no more."""
+        if n >= self.n_rows:
+            return self._rows
+        chosen = np.random.default_rng(seed).choice(self.n_rows, n, replace=False, shuffle=False)
+        return self._rows.take(np.sort(chosen))
+
+    def chunks(self, size: int = 16_384) -> Iterator[Rows]:
+        """Every row, a block at a time."""
+        for start in range(0, self.n_rows, size):
+            yield self._rows.take(slice(start, start + size))
+
+
+@attrs.frozen(eq=False)
+class Scaling:
+    """Takes the units out of rows, for a backend that cares, and puts them back in its answer."""
+
+    inputs: Array
+    target: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> Scaling:
+        """Scales each column to a root mean square of 1."""
+        scales = [root_mean_square(column) or 1.0 for column in rows.X.T]
+        return cls(np.array(scales), root_mean_square(rows.y) or 1.0)
+
+    def apply(self, rows: Rows) -> Rows:
+        return Rows(rows.X / self.inputs, rows.y / self.target, rows.weights)
+
+    def restore(self, expr: Expr) -> Expr:
+        """An expression found on scaled rows, in the user's units."""
+        scaled = [Var(i) * (1 / float(scale)) for i, scale in enumerate(self.inputs)]
+        return substitute(expr, scaled) * Const(self.target, free=True)

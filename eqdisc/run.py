@@ -1,0 +1,62 @@
+"""The budget of one search, and its line back to the host."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import attrs
+
+if TYPE_CHECKING:
+    from eqdisc.expr import Expr
+    from eqdisc.registry import Registry
+
+
+@attrs.define
+class Run:
+    """Limits are cooperative: a regressor checks `expired`, yields what it has, and returns."""
+
+    registry: Registry
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`."""
+    max_evaluations: int | None = None
+    seed: int = 0
+    threads: int = 1
+    polish: bool = True
+    """Whether the host will refit the constants of what is proposed."""
+    evaluations: int = attrs.field(default=0, init=False)
+    notes: list[str] = attrs.field(factory=list, init=False)
+    best: Expr | None = attrs.field(default=None, init=False)
+    """The host's pick among the proposals so far."""
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        """Whether the time or the evaluations are used up."""
+        spent = self.max_evaluations is not None and self.evaluations >= self.max_evaluations
+        return spent or self.seconds_left == 0
+
+    def spend(self, evaluations: int) -> None:
+        """Count candidates that were tried."""
+        self.evaluations += evaluations
+
+    def note(self, message: str) -> None:
+        """Tell the user something, beside the result."""
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def extend(self, seconds: float) -> None:
+        self.deadline += seconds
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For one-time start-up, such as importing or compiling a backend."""
+        started = time.monotonic()
+        yield
+        self.extend(time.monotonic() - started)

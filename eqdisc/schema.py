@@ -1,0 +1,27 @@
+"""What an equation's inputs and target are called, and where they were seen."""
+
+import math
+
+import attrs
+
+
+@attrs.frozen
+class Variable:
+    """A column: its name, the range that was fitted, and its unit if known."""
+
+    name: str
+    low: float = -math.inf
+    high: float = math.inf
+    unit: str = ""
+
+
+@attrs.frozen
+class Schema:
+    """`Var(i)` in an expression stands for `inputs[i]`."""
+
+    inputs: tuple[Variable, ...]
+    target: Variable = Variable("y")
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.inputs]

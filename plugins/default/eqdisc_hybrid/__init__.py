@@ -1,0 +1,27 @@
+"""`hybrid`, the default regressor. `docs/engine.md` explains how it works."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import attrs
+
+import eqdisc
+
+
+@attrs.frozen
+class Hybrid:
+    """Sparse regression at every node of an expression, with all constants fitted."""
+
+    supports: ClassVar = frozenset({"weights"})
+
+    def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
+        with run.off_the_clock():
+            from eqdisc_hybrid.search import search
+        return search(problem, run)
+
+
+@eqdisc.hookimpl
+def eqdisc_regressors() -> dict[str, type]:
+    return {"hybrid": Hybrid}

@@ -1,0 +1,85 @@
+"""Snapping a fitted form's constants where the fit's covariance says that it costs little."""
+
+import math
+
+from eqdisc.numerics.jit import Array, helper
+from eqdisc_hybrid.form import ABS, COS, SIN, TERM, end, parent_of, size
+from eqdisc_hybrid.lowering import Bench, slot_of
+
+
+@helper
+def _sweep(matrix: Array, count: int, pivot: int) -> None:
+    """One Gauss-Jordan step. Sweeping every pivot inverts; sweeping one again conditions on it."""
+    inverse = 1 / matrix[pivot, pivot]
+    for j in range(count):
+        if j != pivot:
+            factor = matrix[j, pivot] * inverse
+            for k in range(count):
+                matrix[j, k] -= factor * matrix[pivot, k]
+            matrix[j, pivot] = -factor
+    for k in range(count):
+        matrix[pivot, k] *= inverse
+    matrix[pivot, pivot] = inverse
+
+
+@helper
+def _offer(form: Array, k: int, choice: int) -> tuple[float, float]:
+    """One of three values that node `k` might take, and the complexity that it would save."""
+    node = form[k]
+    if choice == 0:
+        return 0.0, 2.5 + end(form, k) - k - (node["op"] == TERM)
+    if node["op"] == TERM:
+        op = form[parent_of(form, k)]["op"]
+        is_phase = choice == 1 and end(form, k) == k + 1 and (op == SIN or op == COS)
+        return math.floor(node["value"] / (math.pi / 2) + 0.5) * (math.pi / 2), 2.5 * is_phase
+    step = 0.5 if choice == 2 else 1.0
+    nearest = math.floor(node["value"] / step + 0.5) * step
+    return nearest, 2.2 if choice == 1 and not (node["op"] == ABS and nearest % 2) else 1.4
+
+
+@helper
+def prune(form: Array, bench: Bench, allowance: float) -> bool:
+    """Snap the form just fitted on `bench`, at up to `allowance` of loss per unit of complexity."""
+    gram, covariance = bench.work.grams[0], bench.work.grams[1]
+    slots = 0
+    for k in range(1, size(form)):
+        slots += form[k]["free"]
+    for j in range(slots):
+        for k in range(j):
+            covariance[j, k] = covariance[k, j] = gram[j, k]
+        covariance[j, j] = gram[j, j] * (1 + 1e-12) + 1e-200
+    for j in range(slots):
+        _sweep(covariance, slots, j)
+
+    snapped = False
+    while True:
+        best, chosen, goal = 0.0, 0, 0.0
+        for k in range(1, size(form)):
+            variance = covariance[slot_of(bench, k), slot_of(bench, k)] if form[k]["free"] else 0.0
+            for choice in range(3 if variance > 0 else 0):
+                value, saving = _offer(form, k, choice)
+                profit = saving - (form[k]["value"] - value) ** 2 / variance / allowance
+                if profit > best:
+                    best, chosen, goal = profit, k, value
+        if not chosen:
+            return snapped
+        slot, snapped = slot_of(bench, chosen), True
+        move = (goal - form[chosen]["value"]) / covariance[slot, slot]
+        for k in range(1, size(form)):
+            form[k]["value"] += move * covariance[slot_of(bench, k), slot] if form[k]["free"] else 0
+        _sweep(covariance, slots, slot)
+        form[chosen]["value"], form[chosen]["free"] = goal, False
+        if form[chosen]["op"] == TERM and goal != 0:
+            _turn_phase(form, chosen)
+
+
+@helper
+def _turn_phase(form: Array, phase: int) -> None:
+    """Take a phase of whole quarter turns out of its sine or cosine."""
+    wave = parent_of(form, phase)
+    quarter = (
+        int(math.floor(form[phase]["value"] / (math.pi / 2) + 0.5)) + (form[wave]["op"] == COS)
+    ) % 4
+    form[wave]["op"], form[phase]["value"] = COS if quarter % 2 else SIN, 0.0
+    if quarter > 1:
+        form[parent_of(form, wave)]["value"] *= math.pow(-1.0, form[wave]["value"])
