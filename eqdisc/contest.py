@@ -21,6 +21,8 @@ from eqdisc.schema import Schema
 
 SAMPLE_ROWS = 4000
 """Proposals compete on this many rows. The front is then fitted and scored on all of them."""
+_SPRAWLING = 11  # constants: a longer formula that is not exact has no short form to find
+_NEARLY_EXACT = 1e-12
 
 
 class _Entry(NamedTuple):
@@ -33,6 +35,10 @@ class _Finalist(NamedTuple):
     misfit: float
     nats: float
     equation: Equation
+
+
+def _is_exact(candidate: Candidate) -> bool:
+    return candidate.misfit.sigma < _NEARLY_EXACT * candidate.fit.scale
 
 
 class Contest:
@@ -57,16 +63,19 @@ class Contest:
             if candidate is None:
                 return
             self._keep(_Entry(candidate, proposal))
-            if self._polish and self._may_win(candidate):
+            if self._polish and self._may_win(candidate, proposal.keep_terms):
                 self._shortened[expr.shape] = candidate.nats
-                short = shorten(candidate, self._judge, self._positive, not proposal.keep_terms)
+                effort = 0 if proposal.keep_terms else 8 if _is_exact(candidate) else 2
+                short = shorten(candidate, self._judge, self._positive, effort)
                 if short is not candidate:
                     self._keep(_Entry(short, proposal), instead_of=candidate)
 
-    def _may_win(self, candidate: Candidate) -> bool:
+    def _may_win(self, candidate: Candidate, keep_terms: bool) -> bool:
         """Whether shortening, which is slow, could make this the pick."""
         assert self.best is not None
         if candidate.nats > self._shortened.get(candidate.expr.shape, math.inf) - 1:
+            return False
+        if len(candidate.digits) > _SPRAWLING and not (_is_exact(candidate) or keep_terms):
             return False
         saving = 0.5 * candidate.digits.sum() + 0.25 * candidate.structure
         return bool(candidate.nats - saving < self.best.nats)
@@ -112,7 +121,7 @@ class Contest:
         self, proposal: Proposal, judge: Judge, schema: Schema, in_time: bool, is_pick: bool
     ) -> list[_Finalist]:
         expr, refit = proposal.expr, self._polish and in_time
-        if refit and not (is_pick or proposal.keep_terms):
+        if refit and not (is_pick or proposal.keep_terms) and complexity(expr) < 30:
             expr = tidy(expr, self._positive, effort=1)
         large = self._problem.n_rows > SAMPLE_ROWS
         candidate = judge.fit(expr, 4 if large else 60) if refit else judge.measure(expr)

@@ -29,7 +29,12 @@ class Proposal:
 
 
 class Regressor(Protocol):
-    """A method. An optional class attribute `supports` names the extras that it honours."""
+    """A method. These class attributes are optional.
+
+    `supports`: the extras that it honours, such as `"weights"`. Any other is refused by name.
+    `backend`: a module that the host imports first, off the clock.
+    `missing()`: a class method that says why the method cannot run here, or returns None.
+    """
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
         """Yield equations as they are found, until done or `run.expired`."""

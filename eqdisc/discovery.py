@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from importlib import import_module
 from typing import Any
 
 import attrs
@@ -26,7 +27,7 @@ from eqdisc.run import Run
 
 INTERRUPTED = "The search was interrupted; this is the best so far."
 _FINISHING_SECONDS_PER_ROW = 6e-7
-_GRACE = 0.1  # seconds past the deadline in which a regressor may hand over what it has
+_GRACE = 0.1  # seconds in which a regressor that is out of time may hand over what it has
 
 
 @attrs.frozen
@@ -132,7 +133,11 @@ def _search(
     if target.low == target.high or not problem.schema.inputs:
         contest.offer(Proposal(Const(problem.sample(problem.n_rows).y.mean(), free=True)))
         return
+    cutoff = math.inf
     try:
+        if backend := getattr(regressor, "backend", None):
+            with run.off_the_clock():
+                import_module(backend)
         with closing(proposal for proposal in regressor.propose(problem, run)) as proposals:
             for proposal in proposals:
                 contest.offer(proposal)
@@ -140,7 +145,9 @@ def _search(
                     run.best = contest.best.expr
                     if progress:
                         progress(to_text(run.best, problem.schema.names))
-                if contest.best is not None and time.monotonic() > run.deadline + _GRACE:
+                if run.seconds_left == 0:
+                    cutoff = min(cutoff, time.monotonic() + _GRACE)
+                if contest.best is not None and time.monotonic() > cutoff:
                     break
     except KeyboardInterrupt:
         if contest.best is None:

@@ -65,7 +65,7 @@ class Judge:
             return None
         return self._candidate(self._fit(expr, state[2], max_passes=1), *state)
 
-    def fit(self, expr: Expr, max_passes: int = 60) -> Candidate | None:
+    def fit(self, expr: Expr, max_passes: int = 20) -> Candidate | None:
         """The equation with its constants refitted, or None if it is undefined on a row."""
         if (state := self._assess(expr)) is None:
             return None
@@ -75,7 +75,7 @@ class Judge:
             if (state := self._assess(fit.expr)) is None:
                 return None
             expr, plain = fit.expr, state[1] == noise == NoiseModel()
-            if plain or state[2].nats > misfit.nats - 0.5:
+            if plain or state[2].nats > misfit.nats - 0.5 - 0.01 * len(misfit.weights):
                 break
         return self._candidate(fit, *state)
 

@@ -27,7 +27,7 @@ _ROUNDING_SHARE = 1e-6  # of the residual
 
 
 def shorten(
-    candidate: Candidate, judge: Judge, positive: Collection[int], rewrite: bool
+    candidate: Candidate, judge: Judge, positive: Collection[int], effort: int
 ) -> Candidate:
     """The candidate after snapping and tidying in turn, for as long as its description shortens."""
     for round_ in range(_ROUNDS):
@@ -39,8 +39,8 @@ def shorten(
                 candidate = trial
             if snapped is None or candidate is trial:
                 break
-        if rewrite and (round_ == 0 or candidate is not before):
-            tidied = tidy(candidate.expr, positive)
+        if effort and (round_ == 0 or candidate is not before):
+            tidied = tidy(candidate.expr, positive, effort)
             trial = None if tidied == candidate.expr else judge.fit(tidied)
             # The shorter text is worth a little more than its nats say.
             if trial is not None and trial.nats < candidate.nats + 3:

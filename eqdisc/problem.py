@@ -8,8 +8,10 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from eqdisc.expr import Const, Expr, Var, substitute
+from eqdisc.contract import Proposal
+from eqdisc.expr import Const, Expr, Var, add, is_number, substitute, terms
 from eqdisc.numerics import Array, root_mean_square
+from eqdisc.run import Run
 from eqdisc.schema import Schema
 
 
@@ -43,8 +45,8 @@ class Problem:
         return self._rows.take(np.sort(chosen))
 
     def chunks(self, size: int = 16_384) -> Iterator[Rows]:
-        """Every row, a block at a time."""
-        for start in range(0, self.n_rows, size):
+        """Every row, a block at a time. The blocks are shuffled, so that any few are a fair sample."""
+        for start in np.random.default_rng(0).permutation(range(0, self.n_rows, size)):
             yield self._rows.take(slice(start, start + size))
 
 
@@ -67,4 +69,11 @@ class Scaling:
     def restore(self, expr: Expr) -> Expr:
         """An expression found on scaled rows, in the user's units."""
         scaled = [Var(i) * (1 / float(scale)) for i, scale in enumerate(self.inputs)]
-        return substitute(expr, scaled) * Const(self.target, free=True)
+        return add(*(term * Const(self.target, True) for term in terms(substitute(expr, scaled))))
+
+    def proposals(self, expr: Expr, run: Run) -> Iterator[Proposal]:
+        """The restored expression; and the same with an offset, if the host will fit that."""
+        restored = self.restore(expr)
+        yield Proposal(restored)
+        if run.polish and not is_number(terms(restored)[-1]):
+            yield Proposal(restored + 1e-9 * self.target)

@@ -1,6 +1,7 @@
 """How long a formula is: in symbols for the front, and in nats for the pick."""
 
 import math
+from functools import lru_cache
 
 from eqdisc.expr.exact import exact_name
 from eqdisc.expr.tree import MINUS_ONE, Call, Const, Expr, Var, is_call, split_power
@@ -11,6 +12,7 @@ FREE_CONSTANT_NATS = 0.5
 """The cost of marking a constant as free. Its digits are charged apart, from the fit."""
 
 
+@lru_cache(maxsize=4096)  # tidying measures many forms that share most of their parts
 def complexity(expr: Expr) -> int:
     """The count of inputs, operators and numbers as printed. A fitted constant counts twice."""
     if not isinstance(expr, Call):

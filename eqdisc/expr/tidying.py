@@ -24,11 +24,11 @@ from eqdisc.expr.tree import (
     split_power,
     split_term,
     terms,
-    walk,
 )
 
 _SAME = 1e-10  # fitted constants that agree this closely are taken as equal
 _MAX_COMPLEXITY = 200
+_WORK_PER_EFFORT = 3000  # in forms times their length
 _DETOUR = 12  # how much longer than the best a form may be and still be explored
 
 
@@ -42,13 +42,15 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
     rewriter = _Rewriter(frozenset(positive))
     best, best_length = expr, _length(expr)
     queue, seen, patience = [(best_length, 0, expr)], {expr.shape}, effort
-    while queue and patience:
+    work = effort * _WORK_PER_EFFORT
+    while queue and patience and work > 0:
         patience -= 1
         for form in rewriter.anywhere(heapq.heappop(queue)[2]):
             if form.shape in seen:
                 continue
             seen.add(form.shape)
             length = _length(form)
+            work -= best_length
             if length < best_length:
                 best, best_length, patience = form, length, effort
             if length < best_length + _DETOUR:
@@ -58,12 +60,10 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
 
 def _length(expr: Expr) -> float:
     """Complexity, leaning to fewer fitted constants, then to fewer divisions and signs."""
-    length = float(complexity(expr))
-    for node in walk(expr):
-        if isinstance(node, Const):
-            length += math.inf if not math.isfinite(node.value) else node.free
-            length += 0.3 * (node.value < 0)
-    return length
+    shape = expr.shape
+    if "#nan" in shape or "#inf" in shape:
+        return math.inf
+    return complexity(expr) + shape.count("#?") + 0.3 * shape.count("#-")
 
 
 def _settle(expr: Expr) -> Expr:

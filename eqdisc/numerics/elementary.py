@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from eqdisc.numerics.jit import Array, inlined
+from eqdisc.numerics.jit import inlined
 
 MAX_ANGLE = 1e6
 """Beyond this, `wave` loses digits."""
@@ -22,9 +22,9 @@ _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
-_EXPM1_SERIES = np.array([1 / math.factorial(k) for k in range(13, 1, -1)])
-_ATANH_SERIES = np.array([2 / k for k in range(21, 1, -2)])
-_SIN_SERIES = np.array([(-1) ** (k // 2) / math.factorial(k) for k in range(21, 1, -2)])
+_EXPM1_SERIES = tuple(1 / math.factorial(k) for k in range(2, 13))
+_ATANH_SERIES = tuple(2 / k for k in range(3, 25, 2))
+_SIN_SERIES = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(3, 25, 2))
 
 
 def _bit_cast(source: Any, target: Any) -> Any:
@@ -39,11 +39,13 @@ _from_bits = _bit_cast(types.int64, types.float64)
 
 
 @inlined
-def _horner(series: Array, x: float) -> float:
-    total = series[0]
-    for k in range(1, len(series)):
-        total = total * x + series[k]
-    return total
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Eleven terms by Estrin's scheme, whose short chains of products run side by side."""
+    x2 = x * x
+    x4 = x2 * x2
+    low = (c[0] + c[1] * x) + x2 * (c[2] + c[3] * x)
+    middle = (c[4] + c[5] * x) + x2 * (c[6] + c[7] * x)
+    return low + x4 * (middle + x4 * ((c[8] + c[9] * x) + x2 * c[10]))
 
 
 @inlined
@@ -52,7 +54,7 @@ def _split_exp(x: float) -> tuple[int, float]:
     shifted = x * (1 / math.log(2)) + _ROUNDER
     k = shifted - _ROUNDER
     r = x - k * _LN2[0] - k * _LN2[1]
-    return _bits(shifted) - _bits(_ROUNDER), r + r * r * _horner(_EXPM1_SERIES, r)
+    return _bits(shifted) - _bits(_ROUNDER), r + r * r * _polynomial(_EXPM1_SERIES, r)
 
 
 @inlined
@@ -80,7 +82,7 @@ def log(x: float) -> float:
     mantissa = _from_bits(bits - (exponent << 52))
     k = _from_bits(_bits(_ROUNDER) + exponent) - _ROUNDER - (54.0 if subnormal else 0.0)
     s = (mantissa - 1) / (mantissa + 1)
-    value = k * _LN2[0] + (2 * s + (s * s * s * _horner(_ATANH_SERIES, s * s) + k * _LN2[1]))
+    value = k * _LN2[0] + (2 * s + (s * s * s * _polynomial(_ATANH_SERIES, s * s) + k * _LN2[1]))
     value = value if x < math.inf else x
     value = math.nan if x < 0 else value
     return -math.inf if x == 0 else value
@@ -92,5 +94,5 @@ def wave(x: float, quarter_turns: float) -> float:
     shifted = (x * (1 / math.pi) + 0.5 * quarter_turns) + _ROUNDER
     k = 2 * (shifted - _ROUNDER) - quarter_turns
     r = x - k * _HALF_PI[0] - k * _HALF_PI[1] - k * _HALF_PI[2]
-    value = r + r * r * r * _horner(_SIN_SERIES, r * r)
+    value = r + r * r * r * _polynomial(_SIN_SERIES, r * r)
     return _from_bits(_bits(value) ^ (_bits(shifted) << 63))

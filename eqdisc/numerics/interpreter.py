@@ -7,6 +7,7 @@ from eqdisc.numerics import tape as t
 from eqdisc.numerics.jit import Array, helper
 
 _MAX_REPEATED_POWER = 8
+_TINY = 1e-300  # keeps a power's derivatives finite at a base of 0
 
 
 @helper
@@ -142,12 +143,15 @@ def backward(
             slope = jacobian[slot]
             if op == t.POWER:
                 for i in range(rows):
-                    change = out[i] * elementary.log(abs(a[i]))
-                    slope[i] += 0.0 if a[i] == 0 else seed[i] * change
-            else:
-                scales = op == t.SCALE or op == t.ADD_SCALED
+                    to_a[i] = elementary.log(abs(a[i]) + _TINY)
                 for i in range(rows):
-                    slope[i] += seed[i] * (a[i] if scales else 1.0)
+                    slope[i] += seed[i] * out[i] * to_a[i]
+            elif op == t.SCALE or op == t.ADD_SCALED:
+                for i in range(rows):
+                    slope[i] += seed[i] * a[i]
+            else:
+                for i in range(rows):
+                    slope[i] += seed[i]
         if op == t.ADD_SCALED:
             for i in range(rows):
                 to_b[i] = seed[i]
@@ -163,7 +167,7 @@ def backward(
                 to_b[i] = seed[i] * a[i]
         elif op == t.POWER:
             for i in range(rows):
-                to_a[i] = 0.0 if a[i] == 0 else seed[i] * c * out[i] / a[i]
+                to_a[i] = seed[i] * c * out[i] / (a[i] + _TINY)
         elif op == t.EXP:
             for i in range(rows):
                 to_a[i] = seed[i] * out[i]

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.extending import register_jitable
+from numba.core import compiler, event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -28,21 +27,45 @@ def _options(*fastmath: str) -> dict[str, Any]:
     return {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", *fastmath}}
 
 
+class _LinkOnly(compiler.Compiler):
+    """Leaves a helper as unoptimised IR, for the kernel that links it to optimise and compile.
+
+    numba otherwise does both again at every level of calls. This swaps private methods of the
+    helper's own library: were they renamed, compiling would only be slower.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        codegen = self.state.targetctx.codegen()
+        library = self.state.library = codegen.create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        self.state.targetctx = self.state.targetctx.subtarget()
+        self.state.targetctx.get_executable = lambda *_: library.__sizeof__  # a unique key
+        return super().compile_extra(function)
+
+
+def _callee(function: Function, *fastmath: str, **options: Any) -> Function:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_options(*fastmath)}
+    compiled = numba.njit(pipeline_class=_LinkOnly, **options)(function)
+    # By default numba compiles a function again for each literal argument that it is called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: resolve([*map(numba.types.unliteral, args)], kws)
+    return cast(Function, compiled)
+
+
 def helper(function: Function) -> Function:
-    """Mark a function that kernels call. Called from Python, it runs as plain Python."""
-    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_options())(function))
+    """Mark a function that only compiled code may call."""
+    return _callee(function)
 
 
 def inlined(function: Function) -> Function:
     """Mark a helper on scalars that must be inlined, so that loops over it use vectors."""
-    mark = register_jitable(no_cfunc_wrapper=True, forceinline=True, **_options())
-    return cast(Function, mark(function))
+    return _callee(function, forceinline=True)
 
 
 def reduction(function: Function) -> Function:
     """Mark a helper whose sums may be reordered, so that they use vectors."""
-    mark = register_jitable(no_cfunc_wrapper=True, **_options("reassoc", "nsz"))
-    return cast(Function, mark(function))
+    return _callee(function, "reassoc", "nsz")
 
 
 def kernel(function: Function) -> Function:
@@ -68,14 +91,14 @@ class Routine(numba.types.WrapperAddressProtocol):
         return self._signature
 
 
-def _cached(compiler: Any, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def _cached(decorator: Any, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     # numba's cache watches only the function's own file, so the name carries the helpers' state.
     folders = (Path(__file__).parent, Path(inspect.getfile(function)).parent)
     function.__qualname__ = "_".join([function.__name__, *map(_fingerprint, folders)])
     try:
-        return compiler(*args, cache=True, **options, **_options())(function)
+        return decorator(*args, cache=True, **options, **_options())(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return compiler(*args, **options, **_options())(function)
+        return decorator(*args, **options, **_options())(function)
 
 
 @cache

@@ -38,15 +38,15 @@ class ReducedSystem:
 
 def reduce_columns(
     terms: Sequence[Expr], chunks: Iterable[tuple[Array, Array, Array]]
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, int]:
     """The R of a QR of the weighted matrix `[terms, y]`, from chunks of `(X, y, weights)`.
 
-    Also returns which terms are finite on every row; the columns of the others mean nothing.
+    Also returns which terms are finite throughout (the other columns mean nothing), and the rows.
     """
     width = len(terms) + 1
-    factor, finite = np.empty((0, width)), np.ones(len(terms), bool)
+    factor, finite, rows = np.empty((0, width)), np.ones(len(terms), bool), 0
     for X, y, weights in chunks:
-        X = np.asfortranarray(X)
+        X, rows = np.asfortranarray(X), rows + len(y)
         stack = np.empty((len(factor) + len(y), width), order="F")
         stack[: len(factor)] = factor
         block = stack[len(factor) :]
@@ -57,4 +57,4 @@ def reduce_columns(
         block[:, np.flatnonzero(~finite)] = 0
         block *= np.sqrt(weights)[:, None]
         factor = np.linalg.qr(stack, mode="r")
-    return factor, finite
+    return factor, finite, rows

@@ -15,10 +15,11 @@ class Hybrid:
     """Sparse regression at every node of an expression, with all constants fitted."""
 
     supports: ClassVar = frozenset({"weights"})
+    backend: ClassVar = "eqdisc_hybrid.search"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        with run.off_the_clock():
-            from eqdisc_hybrid.search import search
+        from eqdisc_hybrid.search import search
+
         return search(problem, run)
 
 

@@ -52,6 +52,7 @@ class Vocabulary(NamedTuple):
     input_shares: Array
     function_shares: Array
     """By operator code; 0 forbids it."""
+    edit_shares: Array
     logs: Array
     """The log of each input's magnitude, on each row."""
 

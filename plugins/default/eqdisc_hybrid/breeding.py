@@ -8,7 +8,7 @@ import numpy as np
 from eqdisc.numerics.jit import Array, helper, kernel
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid import growing, reshaping
-from eqdisc_hybrid.archive import EXACT, RECORD, cell_of
+from eqdisc_hybrid.admission import EXACT, RECORD, cell_of
 from eqdisc_hybrid.bank import Bank, Vocabulary
 from eqdisc_hybrid.chance import uniform, weighted
 from eqdisc_hybrid.form import MAX_NODES, NODE, copy, cost
@@ -102,7 +102,7 @@ def breed(
         rng[0], count = seeds[index], 0
         usable = edits == 0 or linearise(minimise, parent, data, bench, draft.planes[0])
         for _ in range(max(edits, 1) if usable else 0):
-            edit, made = weighted(rng, EDIT_SHARES), 1
+            edit, made = weighted(rng, words.edit_shares), 1
             if edits == 0:
                 copy(first, parent)
             elif edit == WIDEN:
@@ -134,5 +134,6 @@ def breed(
                 ):
                     continue
                 bar = bars[cell_of(cost(child))] if edits else math.inf
-                count = _settle(minimise, child, bar, data, bench, forms, records, count)
+                if bar > 0:
+                    count = _settle(minimise, child, bar, data, bench, forms, records, count)
         records[count]["cost"] = 0

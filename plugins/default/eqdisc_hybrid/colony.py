@@ -21,7 +21,14 @@ from eqdisc_hybrid.growing import Draft
 from eqdisc_hybrid.lowering import new_bench
 from eqdisc_hybrid.screening import new_screen
 
-PARENTS, EDITS, PICKS, PAGES = 24, 6, 3, 7
+from eqdisc_hybrid.archive import P
+
+PARENTS, EDITS, PICKS, PAGES = (
+    int(P("PARENTS", 24)),
+    int(P("EDITS", 6)),
+    int(P("PICKS", 3)),
+    int(P("PAGES", 7)),
+)
 _PARENTS_PER_TASK = 3
 
 
@@ -39,8 +46,10 @@ class _Scratch:
 
 
 class Colony:
-    def __init__(self, data: Data, words: Vocabulary, crew: Crew, rng: np.random.Generator) -> None:
-        self.archive = Archive()
+    def __init__(
+        self, data: Data, words: Vocabulary, crew: Crew, rng: np.random.Generator, cap: float
+    ) -> None:
+        self.archive = Archive(cap)
         self._data, self._words, self._crew, self._rng = data, words, crew, rng
         rows = len(data.target)
         self._scratch = [_Scratch(rows) for _ in range(crew.size)]

@@ -139,6 +139,9 @@ def cost(form: Array) -> float:
         if node["op"] == TERM:
             total += 2.5 if node["free"] else 0.7
             continue
+        if node["value"] == 0:  # a loosened input: most will be pruned
+            total -= 1.7 * (node["op"] == ABS)
+            continue
         total += 1.0 if node["op"] == INPUT else 0.3 if node["op"] == SUM else 2.0
         power = abs(node["value"])
         if node["free"]:

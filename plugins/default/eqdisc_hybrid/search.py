@@ -13,7 +13,8 @@ from eqdisc import Problem, Proposal, Run
 from eqdisc.expr import inputs_of
 from eqdisc.numerics import Array, choose_noise, evaluate, root_mean_square
 from eqdisc.numerics.least_squares import Data, aligned_zeros
-from eqdisc_hybrid.archive import EXACT, Archive
+from eqdisc_hybrid.admission import EXACT
+from eqdisc_hybrid.breeding import EDIT_SHARES
 from eqdisc_hybrid.bank import INPUT_FACTS, Vocabulary
 from eqdisc_hybrid.colony import Colony
 from eqdisc_hybrid.crew import Crew
@@ -28,6 +29,7 @@ P = lambda k, d: float(os.environ.get(k, d))
 
 _POOL_ROWS = 4000
 _FEW_ROWS, _MANY_ROWS = int(P("ROWS", 128)), 512
+_REVIEW_ROWS = 1000
 _MAX_THREADS = 8
 
 
@@ -57,39 +59,40 @@ class _Search:
     def proposals(self) -> Iterator[Proposal]:
         pick, found_at = "", 0
         for epoch in itertools.count():
+            caps = eval(os.environ.get("CAPS", "(36, 28, 44, 32, 24, 56)"))
             data = self._sample(epoch)
-            colony = Colony(data, self._vocabulary(data), self.crew, self.rng)
-            self.run.spend(colony.settle(starting_forms(data, self._vocabulary(data))))
-            inherits = epoch % 3 == 2 or (self.noisy and epoch % 2 == 1)
-            if inherits:
+            words = self._vocabulary(data)
+            colony = Colony(data, words, self.crew, self.rng, caps[epoch % len(caps)])
+            self.run.spend(colony.settle(starting_forms(data, words)))
+            if epoch % P("INH", 3) == P("INH", 3) - 1 or (self.noisy and epoch % 2 == 1):
                 self.run.spend(colony.settle(self.veterans))
-            rows = len(data.target)
-            self._evolve(
-                colony, patience=int(P("PAT", 6) * (1 + epoch) ** P("GROW", 0.5)), rows=rows
-            )
-            yield from self._report(colony.archive, rows, inherits)
-            if self.run.expired or self.run.best is None:
-                if self.run.expired:
-                    return
+            self._evolve(colony, patience=int(P("PAT", 6) * (1 + epoch) ** P("GROW", 0.5)))
+            self._review(colony.archive.finest(max(4 / len(data.target), 0.01), 8)[1])
+            yield from self._report(None if epoch == 0 else 6 if self.noisy else 2)
+            if self.run.expired:
+                break
+            if self.run.best is None:
                 continue
             if self.run.best.shape != pick:
                 pick, found_at = self.run.best.shape, self.run.evaluations
                 if self._study_pick():
-                    return
+                    break
             stood = self.run.evaluations - found_at
             if self.noisy and stood > max(0.7 * found_at, 1000 * pick.count("(") + 12000):
-                return
+                break
+        yield from self._report(None)
 
     def _sample(self, epoch: int) -> Data:
         """Rows and weights. Clean data alternates absolute and relative error."""
-        X, y, weights = self.pool
+        _, y, weights = self.pool
         among = self.inliers if epoch % 4 else np.arange(len(y))
-        count = _MANY_ROWS if self.noisy else _FEW_ROWS
-        chosen = self.rng.permutation(among)[:count]
+        chosen = self.rng.permutation(among)[: _MANY_ROWS if self.noisy else _FEW_ROWS]
         if self.noisy:
-            weights = self.weights
-        elif epoch % 2 == 0:
-            weights = weights / (1 + y * y)
+            return self._data(chosen, self.weights)
+        return self._data(chosen, weights if epoch % 2 else weights / (1 + y * y))
+
+    def _data(self, chosen: Array, weights: Array) -> Data:
+        X, y, _ = self.pool
         scales = np.sqrt(weights[chosen])
         columns = aligned_zeros(X.shape[1], len(chosen))
         columns[:] = X[chosen].T
@@ -99,48 +102,44 @@ class _Search:
         shares = np.zeros(max(FUNCTION_SHARES) + 1)
         shares[list(FUNCTION_SHARES)] = list(FUNCTION_SHARES.values())
         logs = np.log(np.maximum(np.abs(data.columns), 1e-300))
-        return Vocabulary(self.inputs, np.ones(len(self.inputs)), shares, logs)
+        edits = np.array(eval(os.environ["ES"]), float) if "ES" in os.environ else EDIT_SHARES
+        return Vocabulary(self.inputs, np.ones(len(self.inputs)), shares, edits, logs)
 
-    def _evolve(self, colony: Colony, patience: int, rows: int) -> None:
+    def _evolve(self, colony: Colony, patience: int) -> None:
         """Advance until the best trade of loss against complexity has stood for a while."""
-        best, idle, age = math.inf, 0, 0
+        best, idle, age, cap = math.inf, 0, 0, colony.archive.cap
         while not self.run.expired:
-            scores = colony.archive.scores(P("PRICE", 0.1))
-            leader = colony.archive.records.flat[scores.argmin()]
-            idle = 0 if scores.min() < best - 0.1 else idle + 1
-            best = scores.min() if idle == 0 else best
-            if leader["loss"] <= EXACT:
-                single_term = colony.archive.forms.reshape(-1, MAX_NODES)[scores.argmin()]
-                if (
-                    single_term[: single_term[0]["index"]]["depth"].max() <= 2
-                    and leader["cost"] < 16
-                ):
+            colony.archive.cap = min(cap, P("C0", 100) + P("CR", 1) * age)
+            score, record, form = colony.archive.leader(P("PRICE", 0.1))
+            idle = 0 if score < best - P("STEP", 0.1) else idle + 1
+            best = score if idle == 0 else best
+            if record["loss"] <= EXACT:
+                colony.archive.cap = record["cost"] + 4
+                if form[: form[0]["index"]]["depth"].max() <= 2 and record["cost"] < 16:
                     return
-                if idle > leader["cost"] / 5 + 0.2 * age:
+                if idle > record["cost"] / 5 + 0.2 * age:
                     return
-            elif idle > patience:
+            elif idle > patience and colony.archive.cap >= cap:
                 return
             self.run.spend(colony.advance())
             age += 1
 
-    def _report(self, archive: Archive, rows: int, inherits: bool) -> Iterator[Proposal]:
-        """Propose the front and the nearest rivals of its best, the most promising first."""
-        records, forms = archive.records.ravel(), archive.forms.reshape(-1, MAX_NODES)
-        scores = archive.scores(max(4 / rows, 0.01)).ravel()
-        by_cost = np.lexsort((records["loss"], records["cost"]))
-        losses = records["loss"][by_cost]
-        front = by_cost[losses < 0.9 * np.minimum.accumulate(np.append(math.inf, losses[:-1]))]
-        rivals = np.argsort(scores)[:4]
-        chosen = sorted(
-            {*front, *rivals[scores[rivals] < scores.min() + 0.5]}, key=lambda i: scores[i]
-        )
-        kept = self.veterans[:0] if inherits else self.veterans[:100]
-        self.veterans = np.concatenate([forms[chosen], kept])
-        for i in chosen:
-            key, loss = int(records["key"][i]), records["loss"][i]
+    def _review(self, forms: Array) -> None:
+        """Refit a colony's best beside the veterans, on more rows, and keep the best of both."""
+        rows = self.rng.permutation(self.inliers)[: _REVIEW_ROWS if self.noisy else 256]
+        weights = self.weights if self.noisy else self.pool.weights / (1 + self.pool.y**2)
+        data = self._data(rows, weights)
+        hall = Colony(data, self._vocabulary(data), self.crew, self.rng, math.inf)
+        self.run.spend(hall.settle(np.concatenate([self.veterans, forms])))
+        self.records, self.veterans = hall.archive.finest(max(2.5 / len(rows), 0.002), 8)
+
+    def _report(self, most: int | None) -> Iterator[Proposal]:
+        """Propose those of the first `most` veterans that the host has not seen."""
+        for record, form in zip(self.records[:most], self.veterans, strict=False):
+            key, loss = int(record["key"]), record["loss"]
             if loss < 0.5 * self.proposed.get(key, math.inf):
                 self.proposed[key] = loss
-                if (expr := self.scales.to_expr(forms[i])) is not None:
+                if (expr := self.scales.to_expr(form)) is not None:
                     yield Proposal(expr)
 
     def _study_pick(self) -> bool:

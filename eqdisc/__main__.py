@@ -1,0 +1,5 @@
+import sys
+
+from eqdisc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,70 @@
+"""The `eqdisc` command: a thin shell over the Python interface."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import eqdisc
+from eqdisc.cli.commands import BUILT_IN
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"eqdisc: error: {message} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="eqdisc", description="Find the equation behind a table of data.")
+    parser.add_argument("--version", action="version", version=f"eqdisc {eqdisc.__version__}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    offered = eqdisc.default_registry().commands
+    for name in dict.fromkeys([*BUILT_IN, *offered]):
+        summary = (
+            inspect.getdoc(BUILT_IN.get(name) or offered.offers[name][0][0]) or name
+        ).splitlines()[0]
+        subparser = subparsers.add_parser(
+            name, help=summary.replace("%", "%%"), description=summary
+        )
+        try:
+            command = (BUILT_IN.get(name) or offered[name])()
+            command.configure(subparser)
+            subparser.set_defaults(run=command.run)
+        except Exception as error:  # a broken command breaks only itself
+            subparser.add_argument("ignored", nargs=argparse.REMAINDER)
+            subparser.set_defaults(run=lambda _, error=error: _fail(error))
+    return parser
+
+
+def _fail(error: Exception) -> NoReturn:
+    raise eqdisc.PluginError(f"the command is broken: {error}") from error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains at exit
+        return 141
+    except KeyboardInterrupt:
+        return _report("interrupted", 130)
+    except OSError as error:
+        return _report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _report("out of memory")
+    except eqdisc.EqdiscError as error:
+        return _report(str(error))
+    return 0
+
+
+def _report(message: str, status: int = 1) -> int:
+    print("eqdisc: error:", " ".join(message.split()), file=sys.stderr)
+    return status

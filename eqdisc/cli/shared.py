@@ -1,0 +1,117 @@
+"""Arguments and output that commands share, a plugin's commands included."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from eqdisc.errors import OptionError
+
+
+def key_value(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, where the value is JSON if it can be, and text otherwise."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    for spelling in (value, value.lower(), f"0{value}"):
+        try:
+            return key.strip(), json.loads(spelling) if spelling.lower() != "none" else None
+        except ValueError:
+            continue
+    return key.strip(), value
+
+
+def add_pairs(
+    parser: argparse.ArgumentParser, flag: str, help: str, metavar: str = "KEY=VALUE"
+) -> None:
+    parser.add_argument(
+        flag, type=key_value, action="append", default=[], metavar=metavar, help=help
+    )
+
+
+def add_budget(parser: argparse.ArgumentParser, seconds: float = 10) -> None:
+    add = parser.add_argument
+    add(
+        "--time-limit",
+        type=float,
+        default=seconds,
+        metavar="S",
+        help=f"seconds (default {seconds})",
+    )
+    add("--max-evaluations", type=int, metavar="N", help="candidates to try")
+    add("--seed", type=int, default=0, metavar="N", help="the random seed (default 0)")
+    add("--jobs", type=int, default=1, metavar="N", help="threads; -1 for all (default 1)")
+
+
+def budget(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `add_budget`, as `discover` calls them."""
+    return {
+        "time_limit": args.time_limit,
+        "max_evaluations": args.max_evaluations,
+        "random_state": args.seed,
+        "n_jobs": args.jobs,
+    }
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    taken = {Path(name).resolve() for name in inputs}
+    for name in filter(None, outputs):
+        path = Path(name).resolve()
+        if path in taken:
+            raise OptionError(f"{name} is already an input or an output; choose another name")
+        if path.is_dir() or not (
+            path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
+        ):
+            raise OptionError(
+                f"cannot write {name}: it is a folder, or its folder is missing or read-only"
+            )
+        taken.add(path)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print("note:", note, file=sys.stderr)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """Shows the time and the latest status on standard error, once work has taken two seconds."""
+    status, done, started, live = [""], threading.Event(), time.monotonic(), sys.stderr.isatty()
+
+    def tick() -> None:
+        pause = 2.0
+        while not done.wait(pause):
+            line = f"[{time.monotonic() - started:.0f} s] {status[0] or 'searching'}"
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print(
+                f"\r\x1b[K{line}" if live else line,
+                end="" if live else "\n",
+                file=sys.stderr,
+                flush=True,
+            )
+            pause = 0.5 if live else min(2 * pause, 60)
+        if live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield lambda text: status.__setitem__(0, text)
+    finally:
+        done.set()
+        ticker.join()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, marked so that a spreadsheet does not run it as a formula."""
+    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") or text[:1] in ("\t", "\r") else text

@@ -1,0 +1,54 @@
+"""A C99 function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+
+import eqdisc
+from eqdisc.expr import Expr
+from eqdisc_renderers.code import CodePrinter, CodeRenderer
+
+_FUNCTIONS = {"abs": "fabs", "min": "fmin", "max": "fmax"}
+_WORDS = """
+    auto bool break case char const continue default do double else enum extern false float for goto
+    if inline int long register restrict return short signed sizeof static struct switch true
+    typedef typeof union unsigned void volatile while asm main linux unix errno pow fabs fmin fmax
+    y0 y1 yn j0 j1 jn gamma lgamma tgamma round floor ceil trunc nan index time div free exit signal
+    cbrt hypot erfc exp2 log2 fmod remainder rint significand finite signgam NAN INFINITY HUGE_VAL
+    M_E M_PI
+""".split()  # noqa: SIM905
+
+
+@attrs.frozen
+class _Printer(CodePrinter):
+    def power(self, base: Expr, exponent: Expr) -> str:
+        return self.function("pow", [base, exponent])
+
+    def function(self, name: str, args: Sequence[Expr]) -> str:
+        return super().function(_FUNCTIONS.get(name, name), args)
+
+    def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
+        return f"({self.print(test)} > 0 ? {self.print(positive)} : {self.print(otherwise)})"
+
+
+@attrs.frozen(kw_only=True)
+class C(CodeRenderer):
+    """A C function."""
+
+    reserved: ClassVar = _WORDS
+
+    def printer(self, names: list[str]) -> _Printer:
+        return _Printer(names)
+
+    def render(self, model: eqdisc.Model) -> str:
+        lines = ["#include <math.h>"]
+        for function in self.functions(model):
+            arguments = ", ".join(f"double {name}" for name in function.arguments) or "void"
+            lines += ["", *(f"// {line}" for line in function.comment)]
+            lines += [f"double {function.name}({arguments})", "{"]
+            lines += [f"    const double {local} = {text};" for local, text in function.steps]
+            lines += [f"    return {function.value};", "}"]
+        return "\n".join([*lines, ""])

@@ -1,0 +1,173 @@
+"""What the code renderers share: safe names, a header comment, and statements of bounded length."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from typing import ClassVar
+
+import attrs
+
+import eqdisc
+from eqdisc.expr import (
+    FUNCTIONS,
+    Call,
+    Const,
+    Expr,
+    Printer,
+    free_constants,
+    inputs_of,
+    map_leaves,
+    walk,
+    with_constants,
+)
+
+_MAX_NAME = 48
+_MAX_STATEMENT_NODES = 200
+
+
+class Names:
+    """Hands out ASCII identifiers that differ from each other and from a language's own words."""
+
+    def __init__(self, reserved: Collection[str], ignore_case: bool) -> None:
+        self._key = str.lower if ignore_case else str
+        self._taken = {self._key(word) for word in (*reserved, *FUNCTIONS)}
+
+    def claim(self, wish: str) -> str:
+        spelled = "".join(map(_ascii, unicodedata.normalize("NFKD", wish)))
+        base = re.sub(r"\W+", "_", spelled).strip("_")[:_MAX_NAME] or "x"
+        base = name = base if base[0].isalpha() else f"x{base}"
+        count = 1
+        while self._key(name) in self._taken:
+            count += 1
+            name = f"{base}_{count}"
+        self._taken.add(self._key(name))
+        return name
+
+
+def _ascii(character: str) -> str:
+    title = unicodedata.name(character, "")
+    if title.startswith("GREEK"):
+        return title.split()[-1].title() if "CAPITAL" in title else title.split()[-1].lower()
+    return character if character.isascii() else "" if unicodedata.combining(character) else "_"
+
+
+def _describe(identifier: str, variable: eqdisc.Variable) -> str:
+    """One line of the header. The user's text is cut down to what is inert in any comment."""
+    facts = [f'column "{variable.name}"'] * (variable.name != identifier)
+    facts += [f"in {variable.unit}"] * bool(variable.unit)
+    if math.isfinite(variable.high - variable.low):
+        facts.append(f"fitted from {variable.low:.6g} to {variable.high:.6g}")
+    text = f"  {identifier}: {', '.join(facts)}".rstrip(": ")
+    return "".join(c if c.isprintable() and c not in "\\?" else "_" for c in text)[:120]
+
+
+@attrs.frozen
+class Function:
+    """One equation, ready to be written in some language."""
+
+    name: str
+    comment: list[str]
+    inputs: list[str]
+    constants: dict[str, float]
+    """Further arguments, with their fitted values."""
+    steps: list[tuple[str, str]]
+    """Local variables and their expressions."""
+    value: str
+
+    @property
+    def arguments(self) -> list[str]:
+        return [*self.inputs, *self.constants]
+
+
+@attrs.frozen
+class CodePrinter(Printer):
+    """Prints every number as a float, so that no division is an integer one."""
+
+    def number(self, constant: Const) -> str:
+        return (
+            constant.name
+            if constant.name and constant.name != "pi"
+            else self.literal(constant.value)
+        )
+
+    def literal(self, value: float) -> str:
+        return repr(value)
+
+    def exponent(self, exponent: Expr) -> str:
+        """Whole exponents stay integers, which is faster and allows a negative base."""
+        if isinstance(exponent, Const) and not exponent.name and exponent.value in range(1000):
+            return str(int(exponent.value))
+        return self.atom(exponent)
+
+
+@attrs.frozen(kw_only=True)
+class CodeRenderer:
+    reserved: ClassVar[Collection[str]]
+    ignore_case: ClassVar[bool] = False
+
+    name: str | None = eqdisc.option(None, "the function's name; default: the target's", kind=str)
+    constants: bool = eqdisc.option(False, "make the fitted constants named arguments")
+
+    def printer(self, names: list[str]) -> CodePrinter:
+        raise NotImplementedError
+
+    def functions(self, model: eqdisc.Model) -> Iterator[Function]:
+        """A function for each equation. It takes the inputs that it uses, in the table's order."""
+        names = Names(self.reserved, self.ignore_case)
+        inputs = [names.claim(name) for name in model.schema.names]
+        targets = [equation.schema.target.name for equation in model.equations]
+        if self.name:
+            targets = [self.name] if len(targets) == 1 else [f"{self.name}_{t}" for t in targets]
+        for equation, name in zip(model.equations, list(map(names.claim, targets)), strict=True):
+            expr, constants = equation.expr, {}
+            if self.constants:
+                slots = enumerate(free_constants(expr))
+                constants = {names.claim(slot.name or f"c{i}"): slot.value for i, slot in slots}
+                expr = with_constants(expr, [Const(v, True, k) for k, v in constants.items()])
+            expr = map_leaves(
+                expr,
+                lambda leaf, keep=constants: (
+                    Const(leaf.value, leaf.free)  # type: ignore[misc]
+                    if isinstance(leaf, Const) and leaf.name not in keep
+                    else leaf
+                ),
+                normalise=False,
+            )
+            used, printer = inputs_of(expr), self.printer(inputs)
+            comment = [
+                f"Found by eqdisc. Mean squared error {equation.loss:.4g}.",
+                _describe(name, equation.schema.target),
+                *(_describe(inputs[i], model.schema.inputs[i]) for i in used),
+                *(f"  {constant} = {value!r}" for constant, value in constants.items()),
+            ]
+            steps: list[tuple[str, Expr]] = []
+            value = printer.print(_split(expr, names, steps))
+            printed = [(local, printer.print(part)) for local, part in steps]
+            yield Function(name, comment, [inputs[i] for i in used], constants, printed, value)
+
+
+def _size(expr: Expr) -> int:
+    return sum(1 for _ in walk(expr))
+
+
+def _split(expr: Expr, names: Names, steps: list[tuple[str, Expr]]) -> Expr:
+    """Move parts of a long formula into `steps`, since compilers limit a statement's length."""
+    if not isinstance(expr, Call) or _size(expr) <= _MAX_STATEMENT_NODES:
+        return expr
+
+    def local(part: Expr) -> Expr:
+        steps.append((names.claim("part"), part))
+        return Const(1, name=steps[-1][0])
+
+    args = [_split(arg, names, steps) for arg in expr.args]
+    if expr.operator not in ("add", "mul"):
+        return Call(expr.operator, tuple(local(a) if isinstance(a, Call) else a for a in args))
+    held: list[Expr] = []
+    for arg in args:
+        if len(held) > 1 and sum(map(_size, held)) > _MAX_STATEMENT_NODES:
+            held = [local(Call(expr.operator, tuple(held)))]
+        held.append(arg)
+    return Call(expr.operator, tuple(held))

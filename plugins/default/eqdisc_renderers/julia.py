@@ -1,0 +1,52 @@
+"""A scalar Julia function; call it with a dot on arrays."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import attrs
+
+import eqdisc
+from eqdisc.expr import Expr
+from eqdisc_renderers.code import CodePrinter, CodeRenderer
+
+_WORDS = """
+    baremodule begin break catch const continue do else elseif end export false finally for function
+    global if import in isa let local macro module quote return struct true try using where while
+    float ccall Base Core Main Float64
+""".split()  # noqa: SIM905
+_ERF = "erf(x) = ccall((:erf, Base.Math.libm), Float64, (Float64,), x)"
+
+
+@attrs.frozen
+class _Printer(CodePrinter):
+    def power(self, base: Expr, exponent: Expr) -> str:
+        return f"{self.atom(base)}^{self.exponent(exponent)}"
+
+    def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
+        return f"({self.print(test)} > 0 ? {self.print(positive)} : {self.print(otherwise)})"
+
+
+@attrs.frozen(kw_only=True)
+class Julia(CodeRenderer):
+    """A Julia function."""
+
+    reserved: ClassVar = _WORDS
+
+    def printer(self, names: list[str]) -> _Printer:
+        return _Printer(names)
+
+    def render(self, model: eqdisc.Model) -> str:
+        lines = []
+        for function in self.functions(model):
+            keywords = ", ".join(f"{name}={value!r}" for name, value in function.constants.items())
+            arguments = ", ".join(function.inputs) + f"; {keywords}" * bool(keywords)
+            lines += [
+                *(f"# {line}" for line in function.comment),
+                f"function {function.name}({arguments})",
+            ]
+            lines += [f"    {name} = float({name})" for name in function.inputs]
+            lines += [f"    {local} = {text}" for local, text in function.steps]
+            lines += [f"    return {function.value}", "end", ""]
+        uses_erf = any("erf(" in line for line in lines if not line.startswith("#"))
+        return "\n".join([_ERF, ""] * uses_erf + lines)

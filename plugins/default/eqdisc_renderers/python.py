@@ -1,0 +1,56 @@
+"""A Python function on numpy or JAX arrays."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+
+import eqdisc
+from eqdisc.expr import Expr
+from eqdisc_renderers.code import CodePrinter, CodeRenderer
+
+_NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "min": "minimum", "max": "maximum"}
+
+
+@attrs.frozen
+class _Printer(CodePrinter):
+    module: str
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        return f"{self.atom(base)}**{self.exponent(exponent)}"
+
+    def function(self, name: str, args: Sequence[Expr]) -> str:
+        prefix = "special" if name == "erf" else self.module
+        return super().function(f"{prefix}.{_NUMPY.get(name, name)}", args)
+
+    def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
+        return f"{self.module}.{super().conditional(test, positive, otherwise)}"
+
+
+@attrs.frozen(kw_only=True)
+class Python(CodeRenderer):
+    """A Python function, on numpy or JAX."""
+
+    reserved: ClassVar = (*keyword.kwlist, "np", "jnp", "special", "float")
+
+    jax: bool = eqdisc.option(False, "use jax.numpy")
+
+    def printer(self, names: list[str]) -> _Printer:
+        return _Printer(names, "jnp" if self.jax else "np")
+
+    def render(self, model: eqdisc.Model) -> str:
+        module, lines = self.printer([]).module, []
+        for function in self.functions(model):
+            defaults = [f"{name}={value!r}" for name, value in function.constants.items()]
+            lines += ["", "", *(f"# {line}" for line in function.comment)]
+            lines.append(f"def {function.name}({', '.join([*function.inputs, *defaults])}):")
+            lines += [f"    {x} = {module}.asarray({x}, dtype=float)" for x in function.inputs]
+            lines += [f"    {local} = {text}" for local, text in function.steps]
+            lines.append(f"    return {function.value}")
+        imports = ["import jax.numpy as jnp" if self.jax else "import numpy as np"]
+        if any("special.erf(" in line for line in lines):
+            imports.append(f"from {'jax.' * self.jax}scipy import special")
+        return "\n".join([*imports, *lines, ""])

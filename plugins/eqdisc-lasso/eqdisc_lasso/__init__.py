@@ -1,0 +1,71 @@
+"""The lasso and ordinary least squares, on scikit-learn."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+import attrs
+
+import eqdisc
+
+if TYPE_CHECKING:
+    from eqdisc.numerics import ReducedSystem
+
+_MAGNIFIED = 1e6  # lars_path stops at an absolute penalty of 1e-7, which would hide small terms
+
+
+@attrs.frozen(kw_only=True)
+class Lasso(eqdisc.SparseRegressor):
+    """The lasso: least squares with a penalty on the sum of the coefficients' sizes."""
+
+    backend: ClassVar = "sklearn.linear_model"
+
+    alpha: float | None = eqdisc.option(
+        None, "the penalty; default: sweep it", kind=float, low=1e-300
+    )
+
+    @property
+    def scaled(self) -> bool:
+        return self.alpha is None
+
+    def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
+        from sklearn import linear_model
+        from sklearn.exceptions import ConvergenceWarning
+
+        # scikit-learn divides the squared error by the rows that it is given.
+        share = system.rows / len(system.target)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # LARS says so on dropping a twin
+            if self.alpha is None:
+                target = _MAGNIFIED * system.target
+                path = (
+                    linear_model.lars_path(system.matrix, target, method="lasso")[2].T / _MAGNIFIED
+                )
+            else:
+                model = linear_model.Lasso(
+                    self.alpha * share, fit_intercept=False, max_iter=100_000
+                )
+                path = [model.fit(system.matrix, system.target).coef_]
+        return map(eqdisc.Coefficients, path)
+
+
+@attrs.frozen(kw_only=True)
+class LeastSquares(eqdisc.SparseRegressor):
+    """Ordinary least squares on every term."""
+
+    backend: ClassVar = "sklearn.linear_model"
+
+    def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
+        from sklearn.linear_model import LinearRegression
+
+        model = LinearRegression(fit_intercept=False)
+        if "tol" in model.get_params():  # from 1.9 on, small singular values are cut off at `tol`
+            model.set_params(tol=1e-13)
+        yield eqdisc.Coefficients(model.fit(system.matrix, system.target).coef_)
+
+
+@eqdisc.hookimpl
+def eqdisc_regressors() -> dict[str, type]:
+    return {"lasso": Lasso, "ols": LeastSquares}

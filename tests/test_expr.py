@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eqdisc import FormulaError
+from eqdisc.expr import Var, complexity, free_constants, parse, tidy, to_sympy, to_text
+from eqdisc.numerics import evaluate
+
+NAMES = ["a", "b", "c"]
+X = np.random.default_rng(0).uniform(0.2, 0.9, size=(20, 3))
+
+
+def test_printing_and_parsing_keep_the_value(random_exprs):
+    for expr in random_exprs(X, 200):
+        again = parse(to_text(expr, NAMES), NAMES)
+        np.testing.assert_allclose(evaluate(again, X), evaluate(expr, X), rtol=1e-11)
+
+
+def test_sympy_has_the_same_value(random_exprs):
+    for expr in random_exprs(X, 60):
+        exported = to_sympy(expr, NAMES).subs(dict(zip(sympy.symbols(NAMES), X[0], strict=True)))
+        assert float(exported) == pytest.approx(evaluate(expr, X)[0], rel=1e-11)
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_tidying_keeps_the_value_and_never_lengthens(random_exprs, positive):
+    rows = X if positive else X[:6] * np.random.default_rng(1).choice([-1, 1], (6, 3))
+    for expr in random_exprs(rows, 120, seed=1):
+        short = tidy(expr, [0, 1, 2] * positive, effort=3)
+        np.testing.assert_allclose(evaluate(short, rows), evaluate(expr, rows), rtol=1e-8)
+        assert complexity(short) <= complexity(expr) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "tidied"),
+    [
+        ("a/(b*(1 + 1/b))", "a/(b + 1)"),
+        ("sin(a - 11*pi/2)", "cos(a)"),
+        ("a*a - 2*a*b + b*b", "(a - b)**2"),
+        ("a*b + a*c", "a*(b + c)"),
+        ("sqrt(a)*sqrt(b)/sqrt(c)", "sqrt(a*b/c)"),
+        ("log(a) - log(b)", "log(a/b)"),
+        ("a*b - a - b + 1", "(a - 1)*(b - 1)"),
+        ("2*cos(a/2)**2 - 1", "cos(a)"),
+        ("exp(0.25*log(a + b))", "(a + b)**0.25"),
+    ],
+)
+def test_tidying_finds_the_short_form(text, tidied):
+    assert complexity(tidy(parse(text, NAMES), [0, 1, 2])) == complexity(parse(tidied, NAMES))
+
+
+@pytest.mark.parametrize("text", ["a/(4*pi)", "a**(2/3)", "1 - a", "6.674e-11*a", "sqrt(a)/b**2"])
+def test_text_is_printed_as_people_write_it(text):
+    assert to_text(parse(text, NAMES), NAMES) == text
+
+
+@given(st.lists(st.text(min_size=1), min_size=2, max_size=2, unique=True))
+def test_any_name_survives_printing(names):
+    expr = Var(0) - 2 * Var(1) ** 2
+    assert parse(to_text(expr, names), names) == expr
+
+
+def test_a_column_called_pi_does_not_capture_the_number():
+    expr = parse("a*pi", ["a"]) + Var(1)
+    assert evaluate(parse(to_text(expr, ["a", "pi"]), ["a", "pi"]), np.ones((1, 2))) == math.pi + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("len(a)", "no function"),
+        ("a.real", "no input"),
+        ("a if b else c", "syntax"),
+        ("sine(a)", "Did you mean 'sin'"),
+        ("a +", "syntax"),
+        ("", "syntax"),
+        ("max(a)", "2 argument"),
+        ("1e999*a", "not finite"),
+        ("a/0", "not finite"),
+        ("9**9**9**9", "not finite"),
+        ("sin(" * 150 + "a" + ")" * 150, "nested"),
+        ("a+" * 60_000 + "a", "limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_text_is_refused(text, cause):
+    with pytest.raises(FormulaError, match=cause):
+        parse(text, NAMES)
+
+
+def test_a_name_used_twice_is_one_slot():
+    assert [c.name for c in free_constants(parse("k*a + k*b + m", NAMES, constants=True))] == [
+        "k",
+        "m",
+    ]

@@ -1,0 +1,79 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import eqdisc
+from eqdisc.cli import main
+
+X = np.random.default_rng(0).uniform(0.2, 0.9, size=(20, 3))
+
+
+@pytest.fixture
+def saved(plane, tmp_path):
+    eqdisc.discover(plane, "y", method="rvm").save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+def test_a_save_and_a_load_change_nothing(random_exprs, tmp_path):
+    schema = eqdisc.Schema(tuple(eqdisc.Variable(name, 0, 1, "m") for name in ("θ", "a b", "c")))
+    front = tuple(
+        eqdisc.Equation(expr, schema, 0.1, 0.2, {"k": [1]}) for expr in random_exprs(X, 50)
+    )
+    result = eqdisc.Result(front, front[7], ("a note",), {"method": "gone"}, {"theirs": {"a": 1}})
+    result.save(tmp_path / "m.json")
+    assert eqdisc.load(tmp_path / "m.json") == result
+
+
+def test_loading_needs_no_plugin(saved, plane, monkeypatch):
+    monkeypatch.setattr("eqdisc.equation.default_registry", eqdisc.Registry)
+    np.testing.assert_allclose(eqdisc.load(saved).best.predict(plane), plane.y)
+
+
+def test_a_version_1_file_opens():
+    result = eqdisc.load(Path(__file__).parent / "model-v1.json")
+    period = result.best.predict({"length": [1.0], "gravity": [9.81]})
+    assert period == pytest.approx(2.006, abs=2e-3)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"model\.json"):
+        eqdisc.load(saved).select(0).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def with_expr(expr):
+    def change(text):
+        document = json.loads(text)
+        document["targets"][0]["front"][0]["expr"] = expr
+        return json.dumps(document)
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text[:200], "damaged"),
+        (lambda text: "[1]", "not an eqdisc model"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "upgrade eqdisc"),
+        (lambda text: text.replace('"front"', '"back"'), "'front' is missing"),
+        (with_expr(["eval", {"input": 0}]), "unknown operator"),
+        (with_expr(["sin"]), "0 arguments"),
+        (with_expr({"input": 9}), "unknown input"),
+        (with_expr({"value": 1, "free": True, "name": "print(1)"}), "plain word"),
+    ],
+)
+def test_a_damaged_file_names_its_cause(saved, change, cause, capsys):
+    saved.write_text(change(saved.read_text()))
+    assert main(["export", str(saved)]) == 1
+    assert cause in capsys.readouterr().err
