@@ -45,7 +45,9 @@ def random_exprs():
                 return Var(rng.integers(inputs))
             exact = Const(rng.choice([-1, 2, 0.5, 1 / 3, np.pi, 0.25 / np.pi]))
             return exact if rng.random() < 0.5 else Const(rng.uniform(-3, 3), free=True)
-        name = rng.choice([*OPERATORS, *["add", "mul"] * 8, *["power"] * 5])
+        name = rng.choice(
+            [*sorted(OPERATORS.keys() - {"select"}), *["add", "mul"] * 8, *["power"] * 5]
+        )
         if name == "power":
             return draw(rng, inputs, size - 1) ** float(rng.choice([-2, -1, -0.5, 0.5, 2, 3, 0.37]))
         arity = OPERATORS[name].arity or 2

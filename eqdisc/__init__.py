@@ -10,6 +10,7 @@ from eqdisc.contract import Command, FeatureLibrary, Proposal, Regressor, Render
 from eqdisc.errors import (
     DataError,
     EqdiscError,
+    ExtrapolationWarning,
     FormulaError,
     MethodError,
     ModelFileError,
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
     from eqdisc.equation import Equation, Model
     from eqdisc.estimator import EquationRegressor
     from eqdisc.problem import Problem, Rows, Scaling
-    from eqdisc.result import Result, load
+    from eqdisc.result import Result, Results, load
+    from eqdisc.formula import fit_formula
+    from eqdisc.resampling import Bootstrap, bootstrap
     from eqdisc.sparse import Coefficients, SparseRegressor
     from eqdisc.tables import read_table
 
@@ -40,7 +43,9 @@ _LAZY = {
     "equation": ("Equation", "Model"),
     "estimator": ("EquationRegressor",),
     "problem": ("Problem", "Rows", "Scaling"),
-    "result": ("Result", "load"),
+    "formula": ("fit_formula",),
+    "resampling": ("Bootstrap", "bootstrap"),
+    "result": ("Result", "Results", "load"),
     "sparse": ("Coefficients", "SparseRegressor"),
     "tables": ("read_table",),
 }
@@ -73,6 +78,11 @@ __all__ = [
     "SparseRegressor",
     "Variable",
     "compare",
+    "Results",
+    "fit_formula",
+    "Bootstrap",
+    "bootstrap",
+    "ExtrapolationWarning",
     "default_registry",
     "discover",
     "hookimpl",

@@ -31,7 +31,8 @@ class Proposal:
 class Regressor(Protocol):
     """A method. These class attributes are optional.
 
-    `supports`: the extras that it honours, such as `"weights"`. Any other is refused by name.
+    `supports`: which of `"weights"`, `"operators"` and `"guesses"` it honours; the others are refused
+    by name. `"streaming"` says that it reads every row, so that the host need not choose a sample.
     `backend`: a module that the host imports first, off the clock.
     `missing()`: a class method that says why the method cannot run here, or returns None.
     """

@@ -6,39 +6,41 @@ import math
 import os
 import secrets
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from importlib import import_module
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
+import eqdisc
+from eqdisc.columns import Table
 from eqdisc.contest import Contest
-from eqdisc.contract import FeatureLibrary, Proposal, Regressor
-from eqdisc.errors import EqdiscError, MethodError, OptionError
-from eqdisc.expr import Const, to_text
-from eqdisc.intake import build_problem
+from eqdisc.contract import FeatureLibrary, Regressor
+from eqdisc.errors import MethodError, OptionError
+from eqdisc.expr import to_text
+from eqdisc.finishing import finish
+from eqdisc.holdout import held_out, pick_by_holdout, read_holdout
+from eqdisc.intake import read_data
+from eqdisc.knowledge.prior import Prior
 from eqdisc.numerics import watch_compilation
-from eqdisc.options import describe_options, option, option_fields, with_options
-from eqdisc.problem import Problem
+from eqdisc.options import configure, describe_options, option, option_fields
 from eqdisc.registry import DEFAULT_METHOD, Registry, default_registry
-from eqdisc.result import Result
+from eqdisc.result import Result, Results
 from eqdisc.run import Run
+from eqdisc.searching import load_backend, search
 
 INTERRUPTED = "The search was interrupted; this is the best so far."
-_FINISHING_SECONDS_PER_ROW = 6e-7
-_GRACE = 0.1  # seconds in which a regressor that is out of time may hand over what it has
+_FINISHING_SECONDS, _FINISHING_SECONDS_PER_ROW = 0.12, 3e-7
 
 
 @attrs.frozen
-class Settings:
-    """What every method is run with."""
-
+class _Settings:
     time_limit: float | None = option(None, "seconds", kind=float, low=1e-3)
     max_evaluations: int | None = option(None, "candidates to try", kind=int, low=1)
     n_jobs: int = option(1, "threads; -1 for all", low=-1)
     random_state: int = option(0, "the seed", low=0, high=2**32 - 1)
     polish: bool = option(True, "refit and tidy what is proposed")
+    holdout: float | str | None = None
 
 
 def discover(
@@ -48,114 +50,165 @@ def discover(
     method: str | Regressor = DEFAULT_METHOD,
     library: str | FeatureLibrary | None = None,
     options: Mapping[str, Any] | None = None,
-    sample_weight: Any = None,
     time_limit: float | None = 10,
     max_evaluations: int | None = None,
     n_jobs: int = 1,
     random_state: int | None = 0,
     polish: bool = True,
+    sample_weight: Any = None,
+    y_error: Any = None,
+    groups: Any = None,
+    holdout: float | str | None = None,
+    units: Mapping[str, str] | None = None,
+    operators: Collection[str] | None = None,
+    max_complexity: int | None = None,
+    guesses: Sequence[str] = (),
+    template: str | None = None,
+    baseline: str | None = None,
+    constraints: Sequence[str] = (),
     progress: Callable[[str], None] | None = None,
     registry: Registry | None = None,
-) -> Result:
+) -> Any:
     """Find equations for `y`, an array or a column's name, from the columns of `X`.
 
-    `docs/api.md` describes each argument. Ctrl-C returns the best so far.
+    Returns a `Result`; or `Results`, for several targets. Ctrl-C returns the best so far.
+    `docs/api.md` describes each argument.
     """
-    started, registry = time.monotonic(), registry or default_registry()
+    registry = registry or default_registry()
     seed = secrets.randbits(32) if random_state is None else random_state
-    settings = Settings(time_limit, max_evaluations, n_jobs, seed, polish)
-    regressor = configure(method, library, options or {}, registry)
-    name = registry.regressors.name_of(regressor)
-    if sample_weight is not None and "weights" not in getattr(regressor, "supports", ()):
-        raise OptionError(f"{name} does not support sample weights")
-
-    threads = (os.cpu_count() or 1) if n_jobs < 0 else max(n_jobs, 1)
-    run = Run(registry, started + (time_limit or math.inf), max_evaluations, seed, threads, polish)
-    problem, schema = build_problem(X, y, sample_weight, run.note)
-    reserve = min(0.1 + _FINISHING_SECONDS_PER_ROW * problem.n_rows, 0.5 * run.seconds_left)
-    run.extend(-reserve)
-    with watch_compilation(run.extend):
-        contest = Contest(problem, polish)
-        _search(regressor, name, problem, run, contest, progress)
-        front, best, noise = contest.finish(schema, run.deadline + 0.7 * reserve)
-
-    owners = [c.owner(key) for c, key in [(registry.regressors, name)] if key in c]
-    origin = {
-        "method": name,
-        "options": describe_options(regressor) if option_fields(type(regressor)) else {},
-        **describe_options(settings),
-        "versions": {"eqdisc": _version()} | {owner.name: owner.version for owner in owners},
-        "rows": problem.n_rows,
-        "noise": noise.name,
-        "evaluations": run.evaluations,
-        "seconds": round(time.monotonic() - started, 3),
-    }
-    return Result(tuple(front), best, tuple(run.notes), origin)
-
-
-def _version() -> str:
-    from eqdisc import __version__
-
-    return __version__
+    job = _Job(
+        configure(method, library, options or {}, registry),
+        _Settings(time_limit, max_evaluations, n_jobs, seed, polish, holdout),
+        Prior(operators, max_complexity, guesses, template, baseline, constraints),
+        {"sample_weight": sample_weight, "y_error": y_error, "groups": groups},
+        registry,
+        progress,
+    )
+    table = Table.of(X, units)
+    if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
+        names = [table.find(name) for name in y]
+    elif hasattr(y, "columns") or (isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1):
+        extra = Table.of(y if hasattr(y, "columns") else {f"y{i}": c for i, c in enumerate(y.T)})
+        table, names = (
+            Table(table.columns | extra.columns, extra.units | table.units, table.named),
+            list(extra.columns),
+        )
+        if len(names) == 1:
+            return job.run(table, names[0])
+    else:
+        return job.run(table, y)
+    results: dict[str, Result] = {}
+    for name in names:
+        results[name] = job.run(table.without(set(names) - {name}), name)
+        if INTERRUPTED in results[name].notes:
+            break
+    return Results(results)
 
 
-def configure(
-    method: str | Regressor,
-    library: str | FeatureLibrary | None,
-    options: Mapping[str, Any],
-    registry: Registry,
-) -> Regressor:
-    """The regressor with its options set. Those that it lacks go to its library, if it has one."""
-    regressor = registry.regressors.build(method)
-    name = registry.regressors.name_of(regressor)
-    if isinstance(regressor, type) or not hasattr(regressor, "propose"):
-        raise OptionError(f"method must be a name or a regressor instance, not {method!r}")
-    own = option_fields(type(regressor))
-    if "library" not in own:
-        if library is not None:
-            raise OptionError(f"{name} does not use a library")
-        return with_options(regressor, options, name)
-    chosen = registry.libraries.build(library or options.get("library") or regressor.library)  # type: ignore[attr-defined]
-    theirs = {k: v for k, v in options.items() if k not in own and k in option_fields(type(chosen))}
-    ours = {key: value for key, value in options.items() if key not in theirs}
-    return with_options(regressor, ours | {"library": with_options(chosen, theirs, name)}, name)
+@attrs.frozen(eq=False)
+class _Job:
+    """Everything that `discover` was given but the table and the target."""
 
+    regressor: Regressor
+    settings: _Settings
+    prior: Prior
+    data: dict[str, Any]
+    registry: Registry
+    progress: Callable[[str], None] | None
 
-def _search(
-    regressor: Regressor,
-    name: str,
-    problem: Problem,
-    run: Run,
-    contest: Contest,
-    progress: Callable[[str], None] | None,
-) -> None:
-    target = problem.schema.target
-    if target.low == target.high or not problem.schema.inputs:
-        contest.offer(Proposal(Const(problem.sample(problem.n_rows).y.mean(), free=True)))
-        return
-    cutoff = math.inf
-    try:
-        if backend := getattr(regressor, "backend", None):
-            with run.off_the_clock():
-                import_module(backend)
-        with closing(proposal for proposal in regressor.propose(problem, run)) as proposals:
-            for proposal in proposals:
-                contest.offer(proposal)
-                if contest.best is not None and contest.best.expr is not run.best:
-                    run.best = contest.best.expr
-                    if progress:
-                        progress(to_text(run.best, problem.schema.names))
-                if run.seconds_left == 0:
-                    cutoff = min(cutoff, time.monotonic() + _GRACE)
-                if contest.best is not None and time.monotonic() > cutoff:
-                    break
-    except KeyboardInterrupt:
-        if contest.best is None:
-            raise
-        run.note(INTERRUPTED)
-    except EqdiscError:
-        raise
-    except Exception as error:
-        raise MethodError(f"{name} failed: {type(error).__name__}: {error}") from error
-    if contest.best is None:
-        raise MethodError(f"{name} proposed no equation that is finite on every row")
+    @property
+    def name(self) -> str:
+        return self.registry.regressors.name_of(self.regressor)
+
+    def run(self, table: Table, y: Any) -> Result:
+        started, settings = time.monotonic(), self.settings
+        weighted = self.data["sample_weight"] is not None or self.data["y_error"] is not None
+        self.prior.check_support(self.regressor, self.name, weighted)
+        threads = (os.cpu_count() or 1) if settings.n_jobs < 0 else max(settings.n_jobs, 1)
+        deadline = started + (settings.time_limit or math.inf)
+        run = Run(
+            self.registry,
+            deadline,
+            settings.max_evaluations,
+            settings.random_state,
+            threads,
+            settings.polish,
+        )
+
+        problem, schema, kept, run.notes = read_data(
+            table.without(self._held_groups(table)), y, **self.data
+        )
+        with run.off_the_clock():
+            load_backend(self.regressor, run)
+            problem = self.prior.inform(problem, self.regressor)
+        unseen = None
+        if settings.holdout is not None:
+            mask = held_out(settings.holdout, table.columns, np.flatnonzero(kept), run.seed)
+            problem, unseen = problem.take(~mask), problem.sample(problem.n_rows).take(mask)
+        rows, problem = (
+            problem.n_rows,
+            problem.canonical("weights" in getattr(self.regressor, "supports", ())),
+        )
+
+        def show(contest: Contest) -> None:
+            if self.progress and contest.best:
+                self.progress(to_text(contest.best.expr, problem.schema.names))
+
+        reserve = min(
+            _FINISHING_SECONDS + _FINISHING_SECONDS_PER_ROW * rows, 0.4 * run.seconds_left
+        )
+        run.extend(-reserve)
+        with watch_compilation(run.extend):
+            contest = search(self.prior.guide(self.regressor, problem), problem, run, show)
+            if contest.best is None:
+                raise MethodError(
+                    f"{self.name} proposed no equation that is allowed and finite on every row"
+                )
+            finalists, pick = finish(contest, schema, run.deadline + 0.7 * reserve)
+            front, best = [finalist.equation for finalist in finalists], pick.equation
+            if unseen is not None:
+                front, best = pick_by_holdout(front, problem.schema, unseen)
+            if broken := problem.knowledge.broken(pick.candidate.expr):
+                run.note(
+                    f"No equation that was found obeys every constraint; the pick breaks: {'; '.join(broken)}."
+                )
+        if run.interrupted:
+            run.note(INTERRUPTED)
+        used = {"rows": rows, "noise": pick.candidate.noise.name, "evaluations": run.evaluations}
+        origin = self._origin() | used | {"seconds": round(time.monotonic() - started, 3)}
+        return Result(tuple(front), best, tuple(run.notes), origin)
+
+    def _held_groups(self, table: Table) -> list[str]:
+        """The column whose groups are held out, which is then no input."""
+        if self.settings.holdout is None:
+            return []
+        kind, column, _ = read_holdout(self.settings.holdout)
+        if (
+            kind == "groups"
+            and isinstance(own := self.data["groups"], str)
+            and table.find(own) == table.find(column)
+        ):
+            raise OptionError(
+                "a held-out group would have no constants of its own: leave out groups"
+            )
+        return [table.find(column)] if kind == "groups" else []
+
+    def _origin(self) -> dict[str, Any]:
+        regressors = self.registry.regressors
+        owners = [regressors.owner(self.name)] if self.name in regressors else []
+        roles = {
+            k: v if isinstance(v, str | float) else "an array"
+            for k, v in self.data.items()
+            if v is not None
+        }
+        return {
+            "method": self.name,
+            "options": describe_options(self.regressor)
+            if option_fields(type(self.regressor))
+            else {},
+            **describe_options(self.settings),
+            **{key: value for key, value in describe_options(self.prior).items() if value},
+            **roles,
+            "versions": {"eqdisc": eqdisc.__version__, "numpy": np.__version__}
+            | {o.name: o.version for o in owners},
+        }

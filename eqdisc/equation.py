@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import os
+import warnings
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from eqdisc import expr as ex
 from eqdisc.contract import Renderer
-from eqdisc.options import with_options
+from eqdisc.display import text_table
+from eqdisc.errors import ExtrapolationWarning, OptionError
+from eqdisc.options import split_words, with_options
 from eqdisc.registry import default_registry
-from eqdisc.schema import Schema
+from eqdisc.schema import Schema, Variable
+from eqdisc.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from eqdisc.numerics import Array
+    from eqdisc.result import Result
 
 
 @attrs.frozen(repr=False)
@@ -30,27 +36,156 @@ class Equation:
     """The drop in log loss per unit of complexity from the equation before it on the front."""
     details: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
     """What the method said about it."""
+    uncertainty: Uncertainty | None = None
+    reduced_chi_squared: float | None = None
+    """Chi-squared per degree of freedom, if the errors on the target were given."""
+    holdout_loss: float | None = None
 
     @property
     def complexity(self) -> int:
         return ex.complexity(self.expr)
 
+    @property
+    def numeric(self) -> ex.Expr:
+        """The expression with numbers in place of named constants."""
+        return ex.unname_constants(self.expr)
+
+    @property
+    def form(self) -> str:
+        """The equation with each constant's name in its place."""
+        return ex.to_text(self._named, self.schema.names)
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """Every number by name, the exact ones too."""
+        return {name: slot.value for name, slot in ex.named_constants(self._named).items()}
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        """Of the fitted constants, in the order of `covariance`."""
+        names = [slot.name for slot in ex.free_constants(self._named)]
+        return dict(zip(names, self._known_uncertainty.errors, strict=True))
+
+    @property
+    def covariance(self) -> Array:
+        import numpy
+
+        rows = self._known_uncertainty.covariance
+        return numpy.array(rows).reshape(len(rows), len(rows))
+
+    @property
+    def constant_units(self) -> dict[str, str]:
+        """The unit of each constant that has one. Empty unless the target has a unit."""
+        from eqdisc.knowledge.units import Units
+
+        return Units(self.schema).of_constants(self._named) if self.schema.target.unit else {}
+
+    def rounded(self) -> Equation:
+        """The equation with only the digits that its error bars support."""
+        return attrs.evolve(self, expr=self._known_uncertainty.rounded(self.expr), loss=math.nan)
+
+    def summary(self) -> str:
+        """The form, and a table of its constants."""
+        errors, units = self.standard_errors if self.uncertainty else {}, self.constant_units
+        rows = [
+            [
+                name,
+                f"{value:.10g}",
+                errors.get(name, "fixed" if self.uncertainty else None),
+                units.get(name),
+            ]
+            for name, value in self.constants.items()
+        ]
+        lines = [f"{ex.quote(self.schema.target.name)} = {self.form}"]
+        lines += [text_table(("constant", "value", "error", "unit" * bool(units)), rows)] * bool(
+            rows
+        )
+        if self.reduced_chi_squared is not None:
+            lines.append(f"chi-squared per degree of freedom: {self.reduced_chi_squared:.4g}")
+        return "\n".join(lines)
+
     def predict(self, X: Any) -> Array:
         """One value for each row. A table's columns are taken by name, an array's by position."""
-        from eqdisc.intake import input_matrix
         from eqdisc.numerics import evaluate
 
-        return evaluate(self.expr, input_matrix(X, self.schema, ex.inputs_of(self.expr)))
+        return evaluate(*self._on(X))
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, noise: bool = True
+    ) -> tuple[Array, Array]:
+        """The limits for a new measurement on each row; or, without `noise`, for the curve."""
+        from eqdisc.numerics import evaluate
+
+        if not 0 < level < 1:
+            raise OptionError(f"level must lie between 0 and 1, not {level!r}")
+        expr, matrix = self._on(X)
+        middle, half = (
+            evaluate(expr, matrix),
+            self._known_uncertainty.half_widths(expr, matrix, level, noise),
+        )
+        return middle - half, middle + half
+
+    def refit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        fix: Mapping[str, float] | Collection[str] = (),
+        free: Collection[str] = (),
+        drop: Collection[str] = (),
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        sample_weight: Any = None,
+        y_error: Any = None,
+        groups: Any = None,
+    ) -> Equation:
+        """The same form, fitted by least squares to other data. A dropped constant becomes 0."""
+        from eqdisc.formula import refit
+
+        data = {"sample_weight": sample_weight, "y_error": y_error, "groups": groups}
+        return refit(
+            self, X, y, split_words(fix), split_words(free), split_words(drop), bounds, data
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file whose front is this equation alone."""
+        from eqdisc.result import Result
+
+        Result((self,), self).save(path)
 
     def sympy(self) -> Any:
-        return ex.to_sympy(self.expr, self.schema.names)
+        return ex.to_sympy(self.numeric, self.schema.names)
+
+    @property
+    def _named(self) -> ex.Expr:
+        return ex.name_constants(self.expr, self.schema.names)
+
+    @property
+    def _known_uncertainty(self) -> Uncertainty:
+        if self.uncertainty is None:
+            raise OptionError(
+                "this equation has no error bars: it has too many constants for its rows"
+            )
+        return self.uncertainty
+
+    def _on(self, X: Any) -> tuple[ex.Expr, Array]:
+        """The expression over just the inputs that it uses, and those columns of `X`."""
+        from eqdisc.columns import input_matrix
+
+        used = ex.inputs_of(self.expr)
+        matrix = input_matrix(X, self.schema, used)
+        _warn_of_extrapolation(matrix, [self.schema.inputs[i] for i in used])
+
+        def moved(leaf: ex.Expr) -> ex.Expr:
+            return ex.Var(used.index(leaf.index)) if isinstance(leaf, ex.Var) else leaf
+
+        return ex.map_leaves(self.expr, moved, normalise=False), matrix
 
     def render(self, format: str | Renderer = "text", **options: Any) -> str:
         """The equation in a renderer's format, such as `"latex"` or `"python"`."""
         return Model((self,)).render(format, **options)
 
     def __str__(self) -> str:
-        return ex.to_text(self.expr, self.schema.names)
+        return ex.to_text(self.numeric, self.schema.names)
 
     def __repr__(self) -> str:
         return f"<Equation {ex.quote(self.schema.target.name)} = {self}>"
@@ -59,12 +194,26 @@ class Equation:
         return f"${self.render('latex')}$"
 
 
+def _warn_of_extrapolation(matrix: Array, variables: list[Variable]) -> None:
+    outside = {}
+    for column, variable in zip(matrix.T, variables, strict=True):
+        if len(column) and not variable.low <= column.min() <= column.max() <= variable.high:
+            outside[variable] = int(((column < variable.low) | (column > variable.high)).sum())
+    if counts := [f"{n} in {v.name!r} ({v.low:g} to {v.high:g})" for v, n in outside.items() if n]:
+        message = f"Of {len(matrix)} rows, some lie outside the fitted range: {', '.join(counts)}."
+        warnings.warn(message, ExtrapolationWarning, stacklevel=4)
+
+
 @attrs.frozen
 class Model:
     """What a renderer is given: one equation for each target, over the same inputs."""
 
     equations: tuple[Equation, ...]
     origin: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
+    results: Mapping[str, Result] = attrs.field(factory=dict, hash=False)
+    """The whole fronts, by target or by method, for a renderer that shows more than the picks."""
+    data: Any = attrs.field(default=None, eq=False)
+    """A table with the inputs and the targets, if the caller gave one."""
 
     @property
     def schema(self) -> Schema:

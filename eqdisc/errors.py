@@ -40,3 +40,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     shown = [repr(choice) for choice in by_lower_case.values()]
     more = ", ..." if len(shown) > 20 else ""
     return f" Choose from {', '.join(shown[:20])}{more}." if shown else ""
+
+
+class ExtrapolationWarning(UserWarning):
+    """Some rows lie outside the range that an equation was fitted on."""

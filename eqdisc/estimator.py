@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from eqdisc.columns import Table
 from eqdisc.contract import FeatureLibrary, Regressor
 from eqdisc.discovery import discover
-from eqdisc.numerics import Array
+from eqdisc.numerics import Array, evaluate
 from eqdisc.registry import DEFAULT_METHOD
 
 
@@ -51,10 +52,12 @@ class EquationRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = dict(zip(self.feature_names_in_, X.T, strict=True))
-        self.result_ = discover(X, y, sample_weight=sample_weight, **settings)
+        table = Table(X, {}, named=True) if isinstance(X, dict) else X  # headers stay as they are
+        self.result_ = discover(table, y, sample_weight=sample_weight, **settings)
         self.equation_ = self.result_.best
         return self
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return evaluate(self.equation_.expr, X)

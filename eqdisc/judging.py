@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from eqdisc.expr import Call, Expr, is_call, split_power, structure_nats, walk
+from eqdisc.knowledge import FORBIDDEN_NATS, Knowledge
 from eqdisc.numerics import (
     Array,
     Fit,
@@ -18,10 +19,11 @@ from eqdisc.numerics import (
     evaluate,
     fit_constants,
 )
-from eqdisc.problem import Rows
+from eqdisc.problem import Problem, Rows
 
 _PROBES = 400
 _REWEIGHTINGS = 12
+_ANCHOR_WEIGHT = 1e7
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +43,15 @@ class Candidate:
     def expr(self) -> Expr:
         return self.fit.expr
 
+    @property
+    def is_exact(self) -> bool:
+        return self.misfit.sigma < 1e-12 * self.fit.scale and not self.is_forbidden
+
+    @property
+    def is_forbidden(self) -> bool:
+        """Whether it goes against what the user knows."""
+        return self.penalty >= FORBIDDEN_NATS
+
     @cached_property
     def nats(self) -> float:
         own = self.structure + float(self.digits.sum()) + self.penalty
@@ -58,6 +69,12 @@ class Judge:
     rows: Rows
     noise: NoiseModel | None = None
     level: Array | None = None
+    knowledge: Knowledge = attrs.field(factory=Knowledge)
+
+    @classmethod
+    def of(cls, problem: Problem, rows: int) -> Judge:
+        known = NoiseModel(sigma=problem.sigma) if problem.sigma else None
+        return cls(problem.sample(rows), known, None, problem.knowledge)
 
     def measure(self, expr: Expr) -> Candidate | None:
         """The equation as it stands, or None if it is undefined on a row."""
@@ -80,17 +97,24 @@ class Judge:
         return self._candidate(fit, *state)
 
     def _fit(self, expr: Expr, misfit: Misfit, max_passes: int) -> Fit:
-        return fit_constants(expr, self.rows.X, self.rows.y, misfit.weights, max_passes=max_passes)
+        X, y, weights = self.rows.X, self.rows.y, misfit.weights
+        for points, value in self.knowledge.anchors:  # a value at a point is a very heavy row
+            X, y = np.vstack([X, points]), np.append(y, np.full(len(points), value))
+            weights = np.append(
+                weights, np.full(len(points), _ANCHOR_WEIGHT * misfit.weights.sum())
+            )
+        return fit_constants(expr, X, y, weights, max_passes=max_passes)
 
     def _assess(self, expr: Expr) -> tuple[Array, NoiseModel, Misfit] | None:
         X, y, weights = self.rows
         predicted = evaluate(expr, X)
         if not np.isfinite(predicted).all():
             return None
-        if self.noise is None or self.level is None:
+        if self.noise is None:
             noise, misfit = choose_noise(y, predicted, weights)
         else:
-            noise, misfit = self.noise, self.noise.misfit(y, predicted, weights, self.level)
+            level = predicted if self.level is None else self.level
+            noise, misfit = self.noise, self.noise.misfit(y, predicted, weights, level)
         return (predicted, noise, misfit) if math.isfinite(misfit.nats) else None
 
     def _candidate(
@@ -98,7 +122,8 @@ class Judge:
     ) -> Candidate:
         digits = np.log1p(np.abs(fit.constants) * fit.precisions(misfit.sigma) / math.sqrt(3))
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
-        return Candidate(fit, predicted, noise, misfit, digits, structure, self._penalty(fit.expr))
+        penalty = self._penalty(fit.expr) + self.knowledge.nats(fit.expr)
+        return Candidate(fit, predicted, noise, misfit, digits, structure, penalty)
 
     @cached_property
     def _probes(self) -> Array:
@@ -106,6 +131,8 @@ class Judge:
         rng, X = np.random.default_rng(0), self.rows.X
         first, second = X[rng.integers(len(X), size=(2, _PROBES))]
         between = first + rng.random((_PROBES, 1)) * (second - first)
+        if self.knowledge.group is not None:
+            between[:, self.knowledge.group] = first[:, self.knowledge.group]
         return np.asfortranarray(np.vstack([X[:_PROBES], between]))
 
     @cached_property

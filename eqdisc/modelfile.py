@@ -6,6 +6,7 @@ import json
 import math
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +17,9 @@ import attrs
 
 from eqdisc.equation import Equation
 from eqdisc.errors import ModelFileError
-from eqdisc.expr import MAX_DEPTH, OPERATORS, Call, Const, Expr, Var
+from eqdisc.expr import MAX_DEPTH, OPERATORS, Call, Const, Expr, Var, free_constants, simplify, walk
 from eqdisc.schema import Schema, Variable
+from eqdisc.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from eqdisc.result import Result
@@ -117,6 +119,11 @@ def _write_equation(equation: Equation) -> dict[str, Any]:
         "loss": _finite_or_none(equation.loss),
         "score": equation.score,
         "details": dict(equation.details),
+        "reduced_chi_squared": equation.reduced_chi_squared,
+        "holdout_loss": equation.holdout_loss and min(equation.holdout_loss, sys.float_info.max),
+        "uncertainty": equation.uncertainty
+        and attrs.asdict(equation.uncertainty)
+        | {"floor": _finite_or_none(equation.uncertainty.floor)},
         "expr": _write_expr(equation.expr),
     }
 
@@ -149,7 +156,8 @@ def _number(value: Any, missing: float | None = None) -> float:
 
 def _read_variable(entry: Any) -> Variable:
     low, high = _number(entry["low"], -math.inf), _number(entry["high"], math.inf)
-    return Variable(_typed(entry["name"], str), low, high, _typed(entry["unit"], str))
+    labels = tuple(_typed(label, str) for label in _typed(entry["labels"], list))
+    return Variable(_typed(entry["name"], str), low, high, _typed(entry["unit"], str), labels)
 
 
 def _read_result(entry: Any) -> dict[str, Any]:
@@ -168,12 +176,37 @@ def _read_result(entry: Any) -> dict[str, Any]:
 
 
 def _read_equation(entry: Any, schema: Schema) -> Equation:
+    expr = _read_expr(entry["expr"], len(schema.inputs), depth=0)
+    _require(
+        all(math.isfinite(x.value) for x in walk(simplify(expr)) if isinstance(x, Const)),
+        "a formula overflows",
+    )
     return Equation(
-        _read_expr(entry["expr"], len(schema.inputs), depth=0),
+        expr,
         schema,
         _number(entry["loss"], math.nan),
         _number(entry["score"]),
         _typed(entry["details"], dict),
+        None
+        if entry["uncertainty"] is None
+        else _read_uncertainty(entry["uncertainty"], len(free_constants(expr))),
+        *(
+            None if entry[key] is None else _number(entry[key])
+            for key in ("reduced_chi_squared", "holdout_loss")
+        ),
+    )
+
+
+def _read_uncertainty(entry: Any, slots: int) -> Uncertainty:
+    covariance = tuple(tuple(map(_number, row)) for row in entry["covariance"])
+    _require({len(covariance), *map(len, covariance)} == {slots}, "a covariance has the wrong size")
+    return Uncertainty(
+        covariance,
+        _number(entry["sigma"]),
+        _typed(entry["degrees_of_freedom"], int),
+        _number(entry["floor"], math.inf),
+        _typed(entry["heavy_tailed"], bool),
+        _typed(entry["known"], bool),
     )
 
 

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
 from eqdisc.errors import OptionError, suggestion
+
+if TYPE_CHECKING:
+    from eqdisc.registry import Registry
 
 Plugin = TypeVar("Plugin")
 
@@ -84,3 +87,19 @@ def describe_options(value: Any) -> Any:
     if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
         return int(value) if isinstance(value, Integral) else float(value)
     return value if isinstance(value, str | bool | None) else str(value)
+
+
+def configure(method: Any, library: Any, options: Mapping[str, Any], registry: "Registry") -> Any:
+    """The regressor with its options set. Those that it lacks go to its library, if it has one."""
+    regressor: Any = registry.regressors.build(method)
+    name, own = registry.regressors.name_of(regressor), option_fields(type(regressor))
+    if isinstance(regressor, type) or not hasattr(regressor, "propose"):
+        raise OptionError(f"method must be a name or a regressor instance, not {method!r}")
+    if "library" not in own:
+        if library is not None:
+            raise OptionError(f"{name} does not use a library")
+        return with_options(regressor, options, name)
+    chosen = registry.libraries.build(library or options.get("library") or regressor.library)
+    theirs = {k: v for k, v in options.items() if k not in own and k in option_fields(type(chosen))}
+    ours = {key: value for key, value in options.items() if key not in theirs}
+    return with_options(regressor, ours | {"library": with_options(chosen, theirs, name)}, name)

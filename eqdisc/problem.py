@@ -10,9 +10,12 @@ import numpy as np
 
 from eqdisc.contract import Proposal
 from eqdisc.expr import Const, Expr, Var, add, is_number, substitute, terms
+from eqdisc.knowledge import Knowledge
 from eqdisc.numerics import Array, root_mean_square
 from eqdisc.run import Run
 from eqdisc.schema import Schema
+
+_MAX_SORTED_ROWS = 20_000
 
 
 class Rows(NamedTuple):
@@ -32,6 +35,9 @@ class Problem:
 
     schema: Schema
     _rows: Rows
+    knowledge: Knowledge = attrs.field(factory=Knowledge)
+    sigma: float | None = None
+    """The error of the target on a row of weight 1, if the user knows it."""
 
     @property
     def n_rows(self) -> int:
@@ -43,6 +49,27 @@ class Problem:
             return self._rows
         chosen = np.random.default_rng(seed).choice(self.n_rows, n, replace=False, shuffle=False)
         return self._rows.take(np.sort(chosen))
+
+    def take(self, which: Array) -> Problem:
+        """The same problem on some of the rows."""
+        X, y, weights = self._rows.take(which)
+        sigma = self.sigma and self.sigma / float(np.sqrt(weights.mean()))
+        return attrs.evolve(self, rows=Rows(X, y, weights / weights.mean()), sigma=sigma)
+
+    def canonical(self, merge: bool) -> Problem:
+        """The same problem, whatever the order of its rows, unless they are very many.
+
+        With `merge`, copies of a row become its weight: they are no new evidence. That is so only
+        if equal inputs always give equal targets; otherwise they are repeated measurements.
+        """
+        if self.n_rows > _MAX_SORTED_ROWS:
+            return self
+        X, y, weights = self._rows.take(np.lexsort((*self._rows[:0:-1], *self._rows.X.T)))
+        new = np.append(True, (X[1:] != X[:-1]).any(axis=1))
+        if merge and self.sigma is None and new.sum() > 1 and (new[1:] | (y[1:] == y[:-1])).all():
+            X, y, weights = X[new], y[new], np.add.reduceat(weights, np.flatnonzero(new))
+        shuffled = np.random.default_rng(0).permutation(len(y))
+        return attrs.evolve(self, rows=Rows(X, y, weights / weights.mean()).take(shuffled))
 
     def chunks(self, size: int = 16_384) -> Iterator[Rows]:
         """Every row, a block at a time. The blocks are shuffled, so that any few are a fair sample."""

@@ -2,25 +2,81 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
 
+from eqdisc import expr as ex
 from eqdisc import modelfile
 from eqdisc.contract import Renderer
 from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.equation import Equation, Model
-from eqdisc.errors import OptionError, suggestion
-from eqdisc.expr import quote
+from eqdisc.errors import MethodError, OptionError, suggestion
 
 _RULES = ("accuracy", "best", "score")
-_HEADER = ("", "complexity", "loss", "score", "equation")
+
+
+class _Output:
+    """Saving and rendering, for one result or several."""
+
+    __slots__ = ()
+
+    def _parts(self) -> Mapping[str, Result]:
+        raise NotImplementedError
+
+    def model(self, data: Any = None) -> Model:
+        """The picks, as a renderer takes them."""
+        results = list(self._parts().values())
+        return Model(tuple(r.best for r in results), results[0].origin, self._parts(), data)
+
+    def render(self, format: str | Renderer = "text", **options: Any) -> str:
+        return self.model().render(format, **options)
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write an HTML report. With the data, as given to `discover`, it has diagnostics too."""
+        from eqdisc.columns import with_targets
+
+        data = (
+            None
+            if X is None
+            else with_targets(X, y, [r.best.schema for r in self._parts().values()])
+        )
+        modelfile.write_atomically(path, self.model(data).render("html"))
+
+    def to_json(self) -> str:
+        """The text of the model file."""
+        return modelfile.dumps(list(self._parts().values()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file. An existing file is replaced whole or not at all."""
+        modelfile.write_atomically(path, self.to_json())
+
+
+class ResultsByName(_Output, Mapping[str, "Result"]):
+    results: Mapping[str, Result]
+
+    def __getitem__(self, name: str) -> Result:
+        return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for result in self.values() for note in result.notes))
+
+    def _parts(self) -> Mapping[str, Result]:
+        return self
 
 
 @attrs.frozen(repr=False)
-class Result:
+class Result(_Output):
     """A Pareto front, simplest first, and the pick among it."""
 
     front: tuple[Equation, ...]
@@ -31,15 +87,16 @@ class Result:
     plugins: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
     """JSON values that plugins keep in the model file, each under its own name."""
 
-    def select(self, rule: str | int | Callable[[Equation], float]) -> Result:
+    def select(self, rule: str | int | Callable[[Equation], float | bool | None]) -> Result:
         """The same result with another pick.
 
-        `rule` is one of PySR's (`"accuracy"`, `"score"`, `"best"`), a complexity not to exceed,
-        or a function that gives each equation a cost to minimise.
+        `rule` is one of PySR's (`"accuracy"`, `"score"`, `"best"`), a complexity not to exceed, or
+        a function of an equation. That returns a cost to minimise, None or False to veto the
+        equation, or True to allow it; of those allowed, the nearest to the present pick is taken.
         """
         front = self.front
         if callable(rule):
-            best = min(front, key=rule)
+            best = self._judged_by(rule)
         elif isinstance(rule, int):
             best = next((e for e in reversed(front) if e.complexity <= rule), front[0])
         elif rule == "accuracy":
@@ -52,40 +109,77 @@ class Result:
             raise OptionError(f"no rule is called {rule!r}.{suggestion(str(rule), _RULES)}")
         return attrs.evolve(self, best=best)
 
+    def _judged_by(self, rule: Callable[[Equation], float | bool | None]) -> Equation:
+        costs, here = {}, self.front.index(self.best)
+        for place, equation in enumerate(self.front):
+            verdict = rule(equation)
+            if type(verdict).__name__ == "bool":  # numpy's too
+                verdict = abs(place - here - 0.1) if verdict else None
+            if verdict is not None and verdict < math.inf:
+                costs[place] = verdict
+        if not costs:
+            raise MethodError("every equation of the front was vetoed")
+        return self.front[min(costs, key=costs.__getitem__)]
+
     def predict(self, X: Any) -> Any:
         return self.best.predict(X)
 
-    def render(self, format: str | Renderer = "text", **options: Any) -> str:
-        return Model((self.best,), self.origin).render(format, **options)
-
-    def to_json(self) -> str:
-        """The text of the model file."""
-        return modelfile.dumps([self])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file. An existing file is replaced whole or not at all."""
-        modelfile.write_atomically(path, self.to_json())
-
     def table(self) -> str:
         """The front and the pick, without the notes."""
-        table = text_table(_HEADER, self._rows(str))
-        return f"{table}\n\n{quote(self.best.schema.target.name)} = {self.best}"
+        table = text_table(*self._cells(str))
+        return f"{table}\n\n{ex.quote(self.best.schema.target.name)} = {self.best}"
 
-    def _rows(self, show: Callable[[Equation], str]) -> list[list[object]]:
-        return [
-            [">" * (e == self.best), e.complexity, e.loss, e.score, show(e)] for e in self.front
+    def _parts(self) -> Mapping[str, Result]:
+        return {self.best.schema.target.name: self}
+
+    def _cells(self, show: Callable[[Equation], str]) -> tuple[list[str], list[list[object]]]:
+        figures = {"complexity": "complexity", "loss": "loss", "score": "score"}
+        extras = {"held-out": "holdout_loss", "chi2/dof": "reduced_chi_squared"}
+        figures |= {
+            title: key for title, key in extras.items() if getattr(self.best, key) is not None
+        }
+        rows = [
+            [">" * (e == self.best), *(getattr(e, key) for key in figures.values()), show(e)]
+            for e in self.front
         ]
+        return ["", *figures, "equation"], rows
 
     def __repr__(self) -> str:
         return "\n".join([self.table(), *(f"Note: {note}" for note in self.notes)])
 
     def _repr_markdown_(self) -> str:
-        table = markdown_table(_HEADER, self._rows(lambda e: f"${e.render('latex')}$"))
+        table = markdown_table(*self._cells(lambda e: f"${e.render('latex')}$"))
         notes = (f"Note: {plain_markdown(note)}" for note in self.notes)
         return "\n\n".join([f"$${self.render('latex')}$$", table, *notes])
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a model file. No plugin is needed, and nothing in the file is run."""
-    (fields,) = modelfile.read(path)
-    return Result(**fields)
+@attrs.frozen(repr=False)
+class Results(ResultsByName):
+    """A `Result` for each of several targets, by name."""
+
+    results: Mapping[str, Result] = attrs.field(hash=False)
+
+    def select(self, rule: str | int | Callable[[Equation], float | bool | None]) -> Results:
+        return Results({name: result.select(rule) for name, result in self.items()})
+
+    def predict(self, X: Any) -> dict[str, Any]:
+        return {name: result.predict(X) for name, result in self.items()}
+
+    def table(self) -> str:
+        return "\n\n".join(result.table() for result in self.values())
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self.values()))
+
+    def _repr_markdown_(self) -> str:
+        return "\n\n".join(result._repr_markdown_() for result in self.values())
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The `Result` in a model file, or its `Results`. No plugin is needed, and nothing is run."""
+    results = [Result(**fields) for fields in modelfile.read(path)]
+    return (
+        results[0]
+        if len(results) == 1
+        else Results({r.best.schema.target.name: r for r in results})
+    )

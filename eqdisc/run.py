@@ -32,6 +32,8 @@ class Run:
     best: Expr | None = attrs.field(default=None, init=False)
     """The host's pick among the proposals so far."""
 
+    interrupted: bool = attrs.field(default=False, init=False)
+
     @property
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -40,7 +42,7 @@ class Run:
     def expired(self) -> bool:
         """Whether the time or the evaluations are used up."""
         spent = self.max_evaluations is not None and self.evaluations >= self.max_evaluations
-        return spent or self.seconds_left == 0
+        return spent or self.interrupted or self.seconds_left == 0
 
     def spend(self, evaluations: int) -> None:
         """Count candidates that were tried."""
@@ -53,6 +55,23 @@ class Run:
 
     def extend(self, seconds: float) -> None:
         self.deadline += seconds
+
+    @contextmanager
+    def share(self, fraction: float) -> Iterator[Run]:
+        """A run for a search within this one, with a fraction of the budget that is left."""
+        left = None if self.max_evaluations is None else self.max_evaluations - self.evaluations
+        deadline = time.monotonic() + fraction * self.seconds_left
+        evaluations = None if left is None else max(int(fraction * left), 1)
+        inner = attrs.evolve(
+            self,
+            deadline=deadline,
+            max_evaluations=evaluations,
+            seed=(self.seed + self.evaluations) % 2**32,
+        )
+        inner.notes = self.notes
+        yield inner
+        self.spend(inner.evaluations)
+        self.interrupted |= inner.interrupted
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:

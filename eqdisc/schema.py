@@ -13,6 +13,8 @@ class Variable:
     low: float = -math.inf
     high: float = math.inf
     unit: str = ""
+    labels: tuple[str, ...] = ()
+    """For a column of groups, their names. In an equation it holds a position among them."""
 
 
 @attrs.frozen

@@ -37,7 +37,7 @@ class Coefficients:
 class SparseRegressor:
     """Evaluates the library, centres, scales and reduces it, and asks `path` for supports."""
 
-    supports: ClassVar = frozenset({"weights"})
+    supports: ClassVar = frozenset({"weights", "operators", "streaming"})
 
     library: str | FeatureLibrary = option("polysine", "the terms to choose among", kind=object)
     intercept: bool = option(True, "allow a constant term")
@@ -59,7 +59,12 @@ class SparseRegressor:
                 f"the library would have up to {shown} columns, and the limit is {MAX_COLUMNS:,}: "
                 "lower its depth or degree, or use fewer inputs"
             )
-        design = _Design.build(list(library.terms(problem.schema)), problem, run, self)
+        design = _Design.build(
+            [term for term in library.terms(problem.schema) if problem.knowledge.admits(term)],
+            problem,
+            run,
+            self,
+        )
         best: dict[int, tuple[float, Coefficients]] = {}
         for point in self.path(design.system):
             error, size, point = design.settle(point, refit=run.polish)

@@ -108,7 +108,7 @@ def check_library_counts_its_terms(library: FeatureLibrary) -> None:
 
 def check_renderer_knows_every_operator(renderer: Renderer) -> None:
     schema = Schema((Variable("a"), Variable("b"), Variable("c")))
-    exprs = [call(name, *map(Var, range(op.arity or 2))) for name, op in OPERATORS.items()]
+    exprs = [call(name, *map(Var, range(op.arity or 3))) for name, op in OPERATORS.items()]
     texts = [renderer.render(Model((Equation(e, schema),))) for e in [*exprs, Const(1.5, True)]]
     assert all(isinstance(text, str) for text in texts)
     assert len(set(texts)) == len(texts), "two different equations were rendered alike"

@@ -26,7 +26,9 @@ def run(plane, tmp_path, monkeypatch, capsys):
 def test_fit_predict_export(run, plane):
     assert run("fit t.csv --target Y -o m.json").out.endswith("\ny = 2*a - 3*b\n")
     np.testing.assert_allclose(pd.read_csv(io.StringIO(run("predict m.json t.csv").out)).y, plane.y)
-    np.testing.assert_allclose(json.loads(run("predict m.json t.csv --json").out)["y"], plane.y)
+    np.testing.assert_allclose(
+        [row["y"] for row in json.loads(run("predict m.json t.csv --json").out)], plane.y
+    )
     assert "def y(a, b):" in run("export m.json --format python").out
 
 
@@ -107,3 +109,28 @@ def test_ctrl_c_prints_the_best_so_far(run, plane, tmp_path):
     assert "\ny = " in out
     assert "interrupted" in err
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def test_a_formula_is_fitted_refitted_and_given_intervals(run, plane):
+    plane.assign(y=plane.y + plane.c / 100).to_csv("t.csv", index=False)
+    assert (
+        "y = k*a + m*b" in run("fit t.csv --target y --formula k*a+m*b --bounds k=0: -o m.json").out
+    )
+    assert run("refit m.json t.csv --drop m --fix k=2 --format text").out == "y = 2*a\n"
+    limits = pd.read_csv(io.StringIO(run("predict m.json t.csv --interval 0.9").out))
+    assert ((limits.y_low < limits.y) & (limits.y < limits.y_high)).all()
+    assert len(run("export m.json --round").out) < 30
+    assert "100%   c*a" in run("bootstrap t.csv --target y --method ols --resamples 2").out
+
+
+def test_knowledge_and_the_users_own_rule(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def shortest(equation): return equation.complexity")
+    line = "fit t.csv --target y --operators exp --constraint increasing(a) --holdout last --format text"
+    assert run(line).out == "y = 2*a - 3*b\n"
+    assert "b" not in run(f"{line} --select mine:shortest").out
+    assert (
+        run("fit t.csv --target y --target c --inputs a,b --method ols --format text").out.count(
+            "="
+        )
+        == 2
+    )

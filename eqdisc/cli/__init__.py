@@ -10,7 +10,19 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import eqdisc
-from eqdisc.cli.commands import BUILT_IN
+from eqdisc.cli.fitting import Bootstrap, Compare, Fit, Refit
+from eqdisc.cli.listing import Plugins
+from eqdisc.cli.using import Export, Predict
+
+BUILT_IN: dict[str, type[eqdisc.Command]] = {
+    "fit": Fit,
+    "refit": Refit,
+    "compare": Compare,
+    "bootstrap": Bootstrap,
+    "predict": Predict,
+    "export": Export,
+    "plugins": Plugins,
+}
 
 
 class _Parser(argparse.ArgumentParser):

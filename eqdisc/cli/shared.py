@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import pkgutil
 import shutil
 import sys
 import threading
@@ -15,27 +16,40 @@ from pathlib import Path
 from typing import Any
 
 from eqdisc.errors import OptionError
+from eqdisc.registry import DEFAULT_METHOD
+
+
+TABLE_HELP = "a CSV, TSV, text, Excel or Parquet file"
+
+
+def named_text(text: str) -> tuple[str, str]:
+    """`NAME=TEXT`."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.strip(), value
 
 
 def key_value(text: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is JSON if it can be, and text otherwise."""
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    key, value = named_text(text)
     for spelling in (value, value.lower(), f"0{value}"):
         try:
-            return key.strip(), json.loads(spelling) if spelling.lower() != "none" else None
+            return key, json.loads(spelling) if spelling.lower() != "none" else None
         except ValueError:
             continue
-    return key.strip(), value
+    return key, value
 
 
 def add_pairs(
-    parser: argparse.ArgumentParser, flag: str, help: str, metavar: str = "KEY=VALUE"
+    parser: Any, flag: str, help: str, metavar: str = "KEY=VALUE", kind: Any = key_value
 ) -> None:
-    parser.add_argument(
-        flag, type=key_value, action="append", default=[], metavar=metavar, help=help
-    )
+    parser.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=help)
+
+
+def add_method(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", default=DEFAULT_METHOD, metavar="NAME", help="the regressor")
+    add_pairs(parser, "--set", "an option of the method or its library")
 
 
 def add_budget(parser: argparse.ArgumentParser, seconds: float = 10) -> None:
@@ -115,3 +129,21 @@ def progress_line() -> Iterator[Callable[[str], None]]:
 def spreadsheet_text(text: str) -> str:
     """Text for a CSV cell, marked so that a spreadsheet does not run it as a formula."""
     return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") or text[:1] in ("\t", "\r") else text
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--select", metavar="RULE",
+        help="pick by accuracy, best, score, a complexity, or your own MODULE:FUNCTION",
+    )  # fmt: skip
+
+
+def selection(rule: str | None) -> Any:
+    """The argument of `Result.select`, or None."""
+    if rule is None or ":" not in rule:
+        return int(rule) if rule and rule.isdecimal() else rule
+    sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(rule)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise OptionError(f"cannot load {rule}: {error}") from error

@@ -1,8 +1,9 @@
 """Formulas: the tree, its operators, and reading, writing, measuring and tidying it."""
 
+from eqdisc.expr.constants import loosen, name_constants, named_constants, unname_constants
 from eqdisc.expr.exact import exact_near
 from eqdisc.expr.operators import OPERATORS, Operator
-from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, parse
+from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, parse, parse_template
 from eqdisc.expr.printing import PI, Printer, quote, to_text
 from eqdisc.expr.size import complexity, number_nats, structure_nats
 from eqdisc.expr.symbolic import to_sympy
@@ -14,6 +15,7 @@ from eqdisc.expr.tree import (
     Expr,
     Var,
     add,
+    as_conditionals,
     call,
     free_constants,
     inputs_of,
@@ -55,6 +57,12 @@ __all__ = [
     "is_whole",
     "map_leaves",
     "mul",
+    "loosen",
+    "name_constants",
+    "named_constants",
+    "unname_constants",
+    "as_conditionals",
+    "parse_template",
     "number_nats",
     "parse",
     "power",

@@ -21,6 +21,11 @@ class Operator:
     units: Literal["dimensionless", "same", "product", "power", "branches"] = "dimensionless"
 
 
+def _select(code: float, *choices: float) -> float:
+    """The choice that a group's code, counted from 0, points at."""
+    return choices[int(code)] if code in range(len(choices)) else 0.0
+
+
 OPERATORS: Mapping[str, Operator] = MappingProxyType(
     {
         operator.name: operator
@@ -44,6 +49,7 @@ OPERATORS: Mapping[str, Operator] = MappingProxyType(
             Operator("min", 2, min, "Min", "same"),
             Operator("max", 2, max, "Max", "same"),
             Operator("where", 3, lambda test, a, b: a if test > 0 else b, "Piecewise", "branches"),
+            Operator("select", None, _select, "Piecewise", "branches"),
         )
     }
 )

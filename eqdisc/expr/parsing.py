@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from eqdisc.errors import FormulaError, suggestion
 from eqdisc.expr.operators import OPERATORS
-from eqdisc.expr.tree import Const, Expr, Var, add, call, mul, walk
+from eqdisc.expr.tree import Const, Expr, Var, add, call, free_constants, inputs_of, mul, walk
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
@@ -27,9 +27,22 @@ def parse(text: str, names: Sequence[str], *, constants: bool = False) -> Expr:
 
     With `constants`, any other name is a free constant; without, it is an error.
     """
+    return _parse(text, _Reader(names, constants))
+
+
+def parse_template(text: str, names: Sequence[str]) -> tuple[Expr, list[tuple[Expr, ...]]]:
+    """A formula with constants and unknown functions, and the arguments of each such function.
+
+    The value of the k-th unknown function is the input after the last of `names`, plus k.
+    """
+    reader = _Reader(names, constants=True)
+    reader.unknowns = {}
+    return _parse(text, reader), list(reader.unknowns.values())
+
+
+def _parse(text: str, reader: "_Reader") -> Expr:
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-    reader = _Reader(names, constants)
     try:
         tree = ast.parse(_TOKEN.sub(reader.mask, text).strip(), mode="eval")
     except (SyntaxError, ValueError) as error:
@@ -47,6 +60,7 @@ class _Reader:
         self.inputs = {name: Var(index) for index, name in enumerate(names)}
         self.constants = constants
         self.words: list[str] = []
+        self.unknowns: dict[str, tuple[Expr, ...]] | None = None
 
     def mask(self, token: re.Match[str]) -> str:
         """Swap each name for a placeholder, so that `lambda` or `RH %` is an ordinary one."""
@@ -101,10 +115,22 @@ class _Reader:
         raise FormulaError(f"no input is called {word!r}.{suggestion(word, self.inputs)}")
 
     def _call(self, name: str, nodes: list[ast.expr], depth: int) -> Expr:
+        if name not in FUNCTIONS and self.unknowns is not None:
+            own = tuple(self.read(node, depth) for node in nodes) or tuple(self.inputs.values())
+            nested = any(i >= len(self.inputs) for arg in own for i in inputs_of(arg))
+            if (
+                self.unknowns.setdefault(name, own) != own
+                or nested
+                or any(map(free_constants, own))
+            ):
+                raise FormulaError(
+                    f"the arguments of {name} must be known, and the same at each use"
+                )
+            return Var(len(self.inputs) + list(self.unknowns).index(name))
         if name not in FUNCTIONS:
             raise FormulaError(f"no function is called {name!r}.{suggestion(name, FUNCTIONS)}")
         arity = OPERATORS[name].arity if name in OPERATORS else 1
-        if len(nodes) != arity:
+        if len(nodes) != (arity or max(len(nodes), 2)):
             raise FormulaError(f"{name} takes {arity} argument(s), not {len(nodes)}")
         if name == "where":
             branches = (self.read(node, depth) for node in nodes[1:])

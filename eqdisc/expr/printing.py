@@ -50,9 +50,12 @@ class Printer:
     def print(self, expr: Expr) -> str:
         signed = [self._term(term) for term in terms(expr)]
         lead = next((i for i, (negative, _) in enumerate(signed) if not negative), 0)
-        negative, text = signed.pop(lead)
-        rest = "".join(f" {'-' if minus else '+'} {term}" for minus, term in signed)
-        return "-" * negative + text + rest
+        return self.sum([signed.pop(lead), *signed])
+
+    def sum(self, signed: Sequence[tuple[bool, str]]) -> str:
+        """Join terms, each given as whether it is negative and the text of its magnitude."""
+        rest = "".join(f" {'-' if negative else '+'} {term}" for negative, term in signed[1:])
+        return "-" * signed[0][0] + signed[0][1] + rest
 
     def number(self, constant: Const) -> str:
         """A constant that is named or not negative."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from eqdisc.expr.exact import exact_name
 from eqdisc.expr.operators import OPERATORS
-from eqdisc.expr.tree import Call, Const, Expr, Var
+from eqdisc.expr.tree import Call, Const, Expr, Var, as_conditionals
 
 
 def to_sympy(expr: Expr, names: Sequence[str]) -> Any:
@@ -27,6 +27,8 @@ def to_sympy(expr: Expr, names: Sequence[str]) -> Any:
         if isinstance(node, Const):
             return number(node)
         assert isinstance(node, Call)
+        if node.operator == "select":
+            return convert(as_conditionals(node))
         args = [convert(arg) for arg in node.args]
         if node.operator == "where":
             return sympy.Piecewise((args[1], args[0] > 0), (args[2], True))

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import combinations
 
 import attrs
@@ -59,11 +60,15 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
 
 
 def _length(expr: Expr) -> float:
-    """Complexity, leaning to fewer fitted constants, then to fewer divisions and signs."""
-    shape = expr.shape
-    if "#nan" in shape or "#inf" in shape:
-        return math.inf
-    return complexity(expr) + shape.count("#?") + 0.3 * shape.count("#-")
+    return complexity(expr) + _blemishes(expr)
+
+
+@lru_cache(maxsize=4096)
+def _blemishes(expr: Expr) -> float:
+    """A leaning to fewer fitted constants, then to fewer divisions and signs."""
+    if isinstance(expr, Const):
+        return expr.free + 0.3 * (expr.value < 0) if math.isfinite(expr.value) else math.inf
+    return sum(map(_blemishes, expr.args)) if isinstance(expr, Call) else 0.0
 
 
 def _settle(expr: Expr) -> Expr:
@@ -107,6 +112,7 @@ class _Rewriter:
                 yield from self._factor(node)
                 yield from self._complete_square(node)
                 yield from self._join_pairs(node)
+                yield from self._factor_bracket(node)
             case "mul":
                 yield from self._absorb(node)
                 yield from self._join_factors(node)
@@ -164,6 +170,18 @@ class _Rewriter:
                 common = mul(coefficient, *shared)
                 if common != ONE:
                     yield add(mul(common, _divided(add(*group), common)), *rest)
+
+    def _factor_bracket(self, total: Call) -> Iterator[Expr]:
+        """`a*(b - 1) - b + 1` to `(a - 1)*(b - 1)`: a bracket whose terms stand loose beside it."""
+        loose = {split_term(term)[1]: term for term in total.args}
+        for term in total.args:
+            for bracket in (f for f in split_term(term)[1] if is_call(f, "add")):
+                twins = [loose.get(split_term(inner)[1]) for inner in bracket.args]
+                ratios = [t / inner for t, inner in zip(twins, bracket.args, strict=True) if t]
+                values = [ratio.value for ratio in ratios if is_number(ratio)]
+                if len(values) == len(twins) and max(values) - min(values) < _SAME * abs(values[0]):
+                    rest = (t for t in total.args if t is not term and t not in twins)
+                    yield add(bracket * (term / bracket + _settle(ratios[0])), *rest)
 
     def _complete_square(self, total: Call) -> Iterator[Expr]:
         """`a**2 + 2*a*b + b**2` to `(a + b)**2`, where the third term is there to cancel."""
@@ -247,8 +265,12 @@ class _Rewriter:
         base, exponent = split_power(node)
         if is_call(base, "add"):
             yield from self._rescale(base, exponent)
+            yield from self._hyperbolic(base, exponent)
             if exponent == Const(2):
                 yield add(*(_scaled(base, term) for term in base.args))
+        elif is_call(base, "sin", "cos") and exponent == Const(2):
+            doubled = call("cos", _scaled(base.args[0], Const(2)))
+            yield Const(0.5) + Const(0.5 if base.operator == "cos" else -0.5) * doubled
         elif is_call(base, "exp"):
             yield call("exp", _scaled(base.args[0], exponent))
         elif is_call(base, "abs") and exponent.value % 2 == 0:
@@ -257,6 +279,16 @@ class _Rewriter:
             out = [factor for factor in base.args if self._is_positive(factor)]
             kept = mul(*(factor for factor in base.args if factor not in out))
             yield mul(*(self._distribute(factor, exponent) for factor in out), kept**exponent)
+
+    def _hyperbolic(self, total: Call, exponent: Const) -> Iterator[Expr]:
+        """`1/(exp(2*u) + 1)` to `(1 - tanh(u))/2`, and `1/(exp(2*u) - 1)` to `(1/tanh(u) - 1)/2`."""
+        rest, offset = _split_offset(total)
+        if offset is None or exponent.value > 0 or not is_whole(exponent):
+            return
+        sign, factors = split_term(_settle(rest / offset))
+        if len(factors) == 1 and is_call(factors[0], "exp") and abs(sign.value) == 1:
+            half = call("tanh", _scaled(factors[0].args[0], Const(0.5))) ** sign
+            yield _scaled(1 - half, Const(0.5) / offset) ** -exponent
 
     def _rescale(self, total: Call, exponent: Const) -> Iterator[Expr]:
         """`(k*a + b)**p` to `k**p*(a + b/k)**p`, for each part `k` of each term."""
@@ -290,6 +322,12 @@ class _Rewriter:
             rest, offset = _split_offset(argument)
             if offset is not None:
                 yield call("exp", offset) * call("exp", rest)
+            for term in terms(argument):
+                coefficient, factors = split_term(term)
+                if len(factors) == 1 and is_call(factors[0], "log"):
+                    yield factors[0].args[0] ** coefficient * call(
+                        "exp", argument + _scaled(term, Const(-1))
+                    )
             return
         if node.operator == "abs" and self._is_positive(argument):
             yield argument

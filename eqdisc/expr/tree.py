@@ -210,7 +210,7 @@ def call(operator: str, *args: Expr) -> Expr:
         return add(*args) if operator == "add" else mul(*args)
     if operator in ("pow", "sqrt"):
         return power(*args) if operator == "pow" else power(args[0], Const(0.5))
-    if OPERATORS[operator].arity != len(args):
+    if OPERATORS[operator].arity not in (None, len(args)):
         raise TypeError(f"{operator} takes {OPERATORS[operator].arity} arguments, not {len(args)}")
     numbers = tuple(arg for arg in args if is_number(arg))
     return _fold(operator, numbers) if len(numbers) == len(args) else Call(operator, args)
@@ -283,3 +283,17 @@ def with_constants(expr: Expr, replacements: Iterable[Const | float]) -> Expr:
 def simplify(expr: Expr) -> Expr:
     """The normal form of a tree that was built or changed without the constructors."""
     return map_leaves(expr, lambda leaf: leaf)
+
+
+def as_conditionals(select: Call) -> Expr:
+    """A `select` as a balanced tree of `where`, for languages that have nothing like it."""
+    code, *choices = select.args
+
+    def between(low: int, high: int) -> Expr:
+        middle = (low + high) // 2
+        if high - low == 1:
+            return choices[low]
+        test = code - Const(middle - 0.5)
+        return Call("where", (test, between(middle, high), between(low, middle)))
+
+    return between(0, len(choices))

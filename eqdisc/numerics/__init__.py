@@ -5,6 +5,7 @@
 
 from eqdisc.numerics.fitting import Fit, evaluate, fit_constants, root_mean_square
 from eqdisc.numerics.jit import Array, watch_compilation
+from eqdisc.numerics.multistart import fit_from_anywhere
 from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise
 from eqdisc.numerics.reduction import ReducedSystem, reduce_columns
 
@@ -17,6 +18,7 @@ __all__ = [
     "choose_noise",
     "evaluate",
     "fit_constants",
+    "fit_from_anywhere",
     "watch_compilation",
     "reduce_columns",
     "root_mean_square",

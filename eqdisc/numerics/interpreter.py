@@ -37,7 +37,8 @@ def apply(op: int, a: float, b: float) -> tuple[float, float, float]:
         return a, 0.0, 0.0
     if op == t.MIN or op == t.MAX:
         return (a, 1.0, 0.0) if (a < b if op == t.MIN else a > b) else (b, 0.0, 1.0)
-    return (b, 0.0, 1.0) if (a > 0) == (op == t.IF_POSITIVE) else (0.0, 0.0, 0.0)
+    passes = a == 0 if op == t.IF_ZERO else (a > 0) == (op == t.IF_POSITIVE)
+    return (b, 0.0, 1.0) if passes else (0.0, 0.0, 0.0)
 
 
 @helper

@@ -11,7 +11,7 @@ from eqdisc.numerics.jit import Array, Routine, helper, reduction
 from eqdisc.numerics.tape import INSTRUCTION
 
 _ROUNDING_LOSS = 1e-31  # per row, for a target scaled to a mean square of 1
-_MIN_DAMPING = 1e-15
+_MIN_DAMPING = 1e-14
 
 
 class Data(NamedTuple):
@@ -113,7 +113,7 @@ def _minimise(
         if tape[k]["slot"] >= 0 and not tape[k]["linear"]:
             linear[tape[k]["slot"]] = 0.0
 
-    loss, damping, rescued = math.inf, 1e-5, False
+    loss, damping, rescued = math.inf, 1e-6, False
     for passes in range(max_passes):
         for start in range(0, total, block):
             rows = min(block, total - start)
@@ -136,7 +136,7 @@ def _minimise(
                     product = dot(work.jacobian[j], work.jacobian[k], rows)
                     gram[j, k] = product + (gram[j, k] if start else 0.0)
 
-        new_loss, previous = gram[slots, slots], loss
+        new_loss = gram[slots, slots]
         improved = new_loss < loss
         if improved:
             loss = new_loss
@@ -156,16 +156,15 @@ def _minimise(
                 for j in range(slots):
                     trial[j] += step[j]
                 continue
-        after_rescue, rescued = rescued, False
+        rescued = False
 
-        damping = max(damping / 10, _MIN_DAMPING) if improved else max(damping * 30, 1e-7)
+        damping = max(damping / 20, _MIN_DAMPING) if improved else max(damping * 40, 1e-9)
+        needed = max(tolerance * loss, 0.5 * (loss - bar) if passes > 1 else 0.0)
         gain = _solve(best, slots, damping, False, work)
-        stalled = improved and not after_rescue and previous - loss < tolerance * loss
-        if not gain > tolerance * loss and (
-            stalled or damping < 1e-9 or not improved or bar < math.inf
-        ):
-            break
-        if passes > 1 and loss - 2 * gain > bar or damping > 1e6:
+        if improved and not gain > needed:  # damping may be hiding a long, flat valley
+            damping = _MIN_DAMPING
+            gain = _solve(best, slots, damping, False, work)
+        if not gain > needed:
             break
         for j in range(slots):
             trial[j] = constants[j] + step[j]

@@ -33,10 +33,12 @@ class NoiseModel:
 
     floor: float = math.inf
     heavy_tailed: bool = False
+    sigma: float | None = None
+    """The noise on a row of weight 1, if it is known."""
 
     @property
     def name(self) -> str:
-        size = "absolute" if self.floor == math.inf else "relative"
+        size = "known" if self.sigma else "absolute" if self.floor == math.inf else "relative"
         return f"{size}, heavy-tailed" if self.heavy_tailed else size
 
     def misfit(self, y: Array, predicted: Array, weights: Array, level: Array) -> Misfit:
@@ -47,6 +49,11 @@ class NoiseModel:
             weights, nats = weights / spread / spread, float(np.log(spread).sum())
         roots = np.sqrt(weights)
         residual = roots * (y - predicted)
+        if self.sigma:
+            nats += rows * (
+                math.log(self.sigma) + 0.5 * root_mean_square(residual / self.sigma) ** 2
+            )
+            return Misfit(nats, self.sigma, weights)
         resolution = RESOLUTION * root_mean_square(roots * y) or RESOLUTION
         if not self.heavy_tailed:
             sigma = math.hypot(root_mean_square(residual), resolution)

@@ -33,7 +33,7 @@ EXP, LOG, SIN, COS, TANH = range(7, 12)
 # The rest run one row at a time.
 ABS, ASIN, ACOS, ATAN, TAN, SINH, COSH, ERF = range(12, 20)
 POW, MIN, MAX = range(20, 23)
-IF_POSITIVE, UNLESS_POSITIVE = 23, 24  # right, or else 0, by the sign of left
+IF_POSITIVE, UNLESS_POSITIVE, IF_ZERO = range(23, 26)  # right, or else 0, by the sign of left
 
 FUNCTION_CODES = {
     "exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "tanh": TANH, "abs": ABS, "asin": ASIN,
@@ -69,6 +69,8 @@ class _Writer:
         if expr.operator == "pow" and isinstance(expr.args[1], Const):
             base = self.write(expr.args[0])
             return self._emit(POWER, *self._scalar(expr.args[1], False), left=base)
+        if expr.operator == "select":
+            return self._select(expr.args[0], expr.args[1:], linear)
         registers = [self.write(arg) for arg in expr.args]
         if expr.operator != "where":
             return self._emit(FUNCTION_CODES[expr.operator], left=registers[0], right=registers[-1])
@@ -77,14 +79,25 @@ class _Writer:
         second = self._emit(UNLESS_POSITIVE, left=test, right=otherwise)
         return self._emit(ADD_SCALED, left=first, right=second)
 
+    def _select(self, code: Expr, choices: tuple[Expr, ...], linear: bool) -> int:
+        total = -1
+        for k, choice in enumerate(choices):
+            offset = self._emit(SHIFT, value=-k, left=self.write(code))
+            chosen = self._emit(IF_ZERO, left=offset, right=self.write(choice, linear))
+            total = chosen if total < 0 else self._emit(ADD_SCALED, left=chosen, right=total)
+        return total
+
     def _sum(self, terms: tuple[Expr, ...], linear: bool) -> int:
         total = -1
         for term in terms:
             coefficient, factors = split_term(term)
             scalar = self._scalar(coefficient, linear)
             product = -1
+            # A product is linear in one of its factors at a time.
+            scalers = [f for f in factors if isinstance(f, Const) or is_call(f, "add", "select")]
+            scaler = scalers[0] if scalers and linear and not coefficient.free else None
             for factor in factors:
-                register = self.write(factor)
+                register = self.write(factor, factor is scaler)
                 product = (
                     register if product < 0 else self._emit(MULTIPLY, left=product, right=register)
                 )

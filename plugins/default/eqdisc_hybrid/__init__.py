@@ -14,7 +14,7 @@ import eqdisc
 class Hybrid:
     """Sparse regression at every node of an expression, with all constants fitted."""
 
-    supports: ClassVar = frozenset({"weights"})
+    supports: ClassVar = frozenset({"weights", "operators", "guesses"})
     backend: ClassVar = "eqdisc_hybrid.search"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:

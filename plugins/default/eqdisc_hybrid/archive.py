@@ -12,8 +12,8 @@ import os
 P = lambda k, d: float(os.environ.get(k, d))
 
 _TRIED_SLOTS = 1 << 20
-_VISIT_PENALTY = P("VISIT", 0.12)  # in log loss
-_SLACK = P("SLACK", 30)  # how far above the front's loss a form is still kept
+_VISIT_PENALTY = P("VISIT", 0.25)  # in log loss
+_SLACK = P("SLACK", 100)  # how far above the front's loss a form is still kept
 
 
 class Archive:
@@ -65,7 +65,7 @@ class Archive:
         best = best[cells]
         before = np.minimum.accumulate(np.append(best[0] + 0.5, best[:-1]))
         drop = before - best
-        weights = np.where(drop > 0.15, 1 + np.minimum(drop, 3), P("OFF", 0.25))
+        weights = np.where(drop > 0.15, 1 + np.minimum(drop, 3), P("OFF", 0.7))
         weights *= np.where(before <= math.log(EXACT), 0.02, 1)
         visits = self.records["visits"]
         drawn = np.searchsorted(np.cumsum(weights), rng.random(count) * weights.sum())

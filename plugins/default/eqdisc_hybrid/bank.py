@@ -34,6 +34,7 @@ PAGE = 256
 MAX_PIECE = 24
 PIECE_FACTS = np.dtype([("scale", np.float64), ("cost", np.float64)])
 INPUT_FACTS = np.dtype([("positive", np.bool_), ("nonzero", np.bool_)])
+DIVISION, ROOT, REAL_POWER = 1, 2, 4
 _MAX_LOOSENED = 10
 
 
@@ -53,6 +54,10 @@ class Vocabulary(NamedTuple):
     function_shares: Array
     """By operator code; 0 forbids it."""
     edit_shares: Array
+    loosening: float
+    """How often edits free exponents, from 0 to 1."""
+    powers: int
+    """Which of DIVISION, ROOT and REAL_POWER are allowed."""
     logs: Array
     """The log of each input's magnitude, on each row."""
 
@@ -63,6 +68,20 @@ def new_bank(pages: int, rows: int) -> Bank:
     return Bank(
         np.zeros((pages, PAGE, MAX_PIECE), NODE), values, np.zeros((pages, PAGE), PIECE_FACTS)
     )
+
+
+@helper
+def is_allowed(form: Array, words: Vocabulary) -> bool:
+    needed = 0
+    for k in range(1, size(form)):
+        op, exponent = form[k]["op"], form[k]["value"]
+        if op == TERM:
+            continue
+        if op != INPUT and words.function_shares[op] == 0:
+            return False
+        needed |= DIVISION * (exponent < 0) | ROOT * (exponent % 1 != 0)
+        needed |= REAL_POWER * (form[k]["free"] or exponent % 0.5 != 0)
+    return needed & ~words.powers == 0
 
 
 @helper
@@ -162,7 +181,12 @@ def fill_page(
         for earlier in range(place if usable and piece[1]["rigid"] and monomials else 0):
             usable &= page.pieces[0, earlier, 0]["key"] != piece[0]["key"]
         scale = math.sqrt(dot(value, value, rows) / rows)
-        if not (usable and size(piece) <= MAX_PIECE and 1e-100 < scale < 1e100):
+        if not (
+            usable
+            and is_allowed(piece, words)
+            and size(piece) <= MAX_PIECE
+            and 1e-100 < scale < 1e100
+        ):
             misses += 1
             continue
         copy(page.pieces[0, place], piece)

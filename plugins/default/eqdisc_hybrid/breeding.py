@@ -9,7 +9,7 @@ from eqdisc.numerics.jit import Array, helper, kernel
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid import growing, reshaping
 from eqdisc_hybrid.admission import EXACT, RECORD, cell_of
-from eqdisc_hybrid.bank import Bank, Vocabulary
+from eqdisc_hybrid.bank import Bank, Vocabulary, is_allowed
 from eqdisc_hybrid.chance import uniform, weighted
 from eqdisc_hybrid.form import MAX_NODES, NODE, copy, cost
 from eqdisc_hybrid.growing import Draft
@@ -43,6 +43,7 @@ def _settle(
     minimise: Any,
     child: Array,
     bar: float,
+    words: Vocabulary,
     data: Data,
     bench: Bench,
     forms: Array,
@@ -70,9 +71,11 @@ def _settle(
         while stage < len(_ALLOWANCES) and not snapped:
             snapped = prune(child, bench, _ALLOWANCES[stage] * record["loss"] * rows)
             stage += 1
+        if not is_allowed(forms[count - 1], words):
+            record["loss"] = math.inf
         if not (snapped and normalise(child)):
             break
-        bar = max(bar, 30 * record["loss"])
+        bar = max(bar, 30 * loss)
     return count
 
 
@@ -135,5 +138,5 @@ def breed(
                     continue
                 bar = bars[cell_of(cost(child))] if edits else math.inf
                 if bar > 0:
-                    count = _settle(minimise, child, bar, data, bench, forms, records, count)
+                    count = _settle(minimise, child, bar, words, data, bench, forms, records, count)
         records[count]["cost"] = 0

@@ -62,15 +62,16 @@ class Colony:
         batches = (forms[start : start + PARENTS] for start in range(0, len(forms), PARENTS))
         return sum(self._breed(batch, edits=0, beside=[]) for batch in batches)
 
-    def advance(self) -> int:
+    def advance(self, veterans: Array) -> int:
         """Breed one generation while one page of the bank is renewed. Returns the count of fits."""
-        donors = self.archive.choose(PARENTS, self._rng)
+        parents = self.archive.choose(PARENTS, self._rng)
+        donors = np.concatenate([parents, veterans])
         self._favour_inputs(donors)
         if self._generation == 0:
             pages = [Bank(*(array[i : i + 1] for array in self._bank)) for i in range(PAGES)]
             self._crew.run([self._filler(page, i == 0, donors) for i, page in enumerate(pages)])
         stale = self._generation % PAGES
-        fits = self._breed(donors, EDITS, [self._filler(self._spare, stale == 0, donors)])
+        fits = self._breed(parents, EDITS, [self._filler(self._spare, stale == 0, donors)])
         for array, fresh in zip(self._bank, self._spare, strict=True):
             array[stale] = fresh[0]
         self._generation += 1

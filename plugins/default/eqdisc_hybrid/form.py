@@ -123,6 +123,8 @@ def label(form: Array) -> None:
         node["key"], node["rigid"] = node["op"] + (node["index"] << 8 if k else 0), True
         if node["op"] == TERM:
             node["free"] = k == 1 or not (form[k - 1]["op"] == SUM or form[k - 1]["op"] == ABS)
+        else:  # edits can leave a fitted exponent's value on a node that was held
+            node["free"] |= abs(12 * node["value"] - math.floor(12 * node["value"] + 0.5)) > 1e-9
     for k in range(size(form) - 1, 0, -1):
         node, above = form[k], form[parent_of(form, k)]
         number = 7919 if node["free"] or node["op"] == TERM else int(node["value"] * 60)
@@ -145,7 +147,7 @@ def cost(form: Array) -> float:
         total += 1.0 if node["op"] == INPUT else 0.3 if node["op"] == SUM else 2.0
         power = abs(node["value"])
         if node["free"]:
-            total += 2.5
+            total += 3.0
         elif power != 1:
             total += 0.5 if power == math.floor(power) and power < 5 else 1.0
     return total

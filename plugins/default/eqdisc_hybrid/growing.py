@@ -110,7 +110,7 @@ def widen(parent: Array, bank: Bank, words: Vocabulary, draft: Draft, screen: Sc
         direction[i] = slope[i] if exponent == 1 else effect[i] / math.pow(value[i], 1 / exponent)
 
     count = _basis_outside(parent, planes, Part(0, 0), screen.basis)
-    loosen = in_term and uniform(rng) < 0.3
+    loosen = in_term and uniform(rng) < 0.3 * words.loosening
     if loosen:
         count = _basis_loosened(words, effect, value, screen.basis, count)
     best_pieces(bank, _draw_pages(bank, rng), direction, planes[SLOPE, 0], count, screen, rng)
@@ -141,7 +141,7 @@ def widen(parent: Array, bank: Bank, words: Vocabulary, draft: Draft, screen: Sc
             push_part(child, parent, part, depth + 4)
         push(child, TERM, depth + 1, coefficient)
         _push_piece(child, bank, pick, depth + 2)
-        if pick["page"] == 0 and uniform(rng) < 0.25:
+        if pick["page"] == 0 and uniform(rng) < 0.25 * words.loosening:
             push_loose_inputs(child, words, depth + 2, rng)
         close_part(child, parent, part)
     return len(screen.picks)
@@ -168,7 +168,7 @@ def replace(parent: Array, bank: Bank, words: Vocabulary, draft: Draft, screen: 
         if pick["score"] == 0:
             return made
         depth = open_part(child, parent, part, 1.0)
-        if uniform(rng) < 0.25:
+        if uniform(rng) < 0.25 * words.loosening:
             push_loose_inputs(child, words, depth, rng)
         push(child, SUM, depth, 1.0)
         push(child, TERM, depth + 1, pick["coefficient"])
@@ -265,7 +265,7 @@ def invert(
             break
         push(inner, TERM, 1, screen.picks[0]["coefficient"])
         _push_piece(inner, bank, screen.picks[0], 2)
-        if steps < 4 and uniform(rng) < 0.4:
+        if steps < 4 and uniform(rng) < 0.4 * words.loosening:
             push_loose_inputs(inner, words, 2, rng)
         if not (normalise(inner) and fit(minimise, inner, inverted, bench, 6, math.inf) < math.inf):
             break

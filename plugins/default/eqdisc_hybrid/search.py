@@ -13,14 +13,15 @@ from eqdisc import Problem, Proposal, Run
 from eqdisc.expr import inputs_of
 from eqdisc.numerics import Array, choose_noise, evaluate, root_mean_square
 from eqdisc.numerics.least_squares import Data, aligned_zeros
+from eqdisc.numerics.tape import FUNCTION_CODES
 from eqdisc_hybrid.admission import EXACT
-from eqdisc_hybrid.breeding import EDIT_SHARES
-from eqdisc_hybrid.bank import INPUT_FACTS, Vocabulary
+from eqdisc_hybrid.breeding import EDIT_SHARES, LOOSEN
+from eqdisc_hybrid.bank import DIVISION, INPUT_FACTS, REAL_POWER, ROOT, Vocabulary
 from eqdisc_hybrid.colony import Colony
 from eqdisc_hybrid.crew import Crew
-from eqdisc_hybrid.form import MAX_NODES, NODE
+from eqdisc_hybrid.form import COS, MAX_NODES, NODE, SIN, SUM
 from eqdisc_hybrid.residuals import looks_like_noise
-from eqdisc_hybrid.starts import starting_forms
+from eqdisc_hybrid.starts import cycles, simple_laws, to_forms
 from eqdisc_hybrid.units import Scales
 from eqdisc_hybrid.wrapping import FUNCTION_SHARES
 import os
@@ -28,7 +29,7 @@ import os
 P = lambda k, d: float(os.environ.get(k, d))
 
 _POOL_ROWS = 4000
-_FEW_ROWS, _MANY_ROWS = int(P("ROWS", 128)), 512
+_FEW_ROWS, _MANY_ROWS = int(P("ROWS", 64)), 512
 _REVIEW_ROWS = 1000
 _MAX_THREADS = 8
 
@@ -47,6 +48,8 @@ class _Search:
         self.inputs = np.zeros(len(problem.schema.inputs), INPUT_FACTS)
         self.inputs["positive"] = [v.low > 0 or v.high < 0 for v in problem.schema.inputs]
         self.inputs["nonzero"] = (self.pool.X != 0).all(axis=0)
+        self.knowledge = problem.knowledge
+        self.guesses = [self.scales.scale_down(guess) for guess in problem.knowledge.guesses]
         self.veterans = np.zeros((0, MAX_NODES), NODE)
         self.proposed: dict[int, float] = {}
         # What the host's pick says about the noise.
@@ -59,12 +62,12 @@ class _Search:
     def proposals(self) -> Iterator[Proposal]:
         pick, found_at = "", 0
         for epoch in itertools.count():
-            caps = eval(os.environ.get("CAPS", "(36, 28, 44, 32, 24, 56)"))
+            caps = eval(os.environ.get("CAPS", "(30, 26, 36, 30, 24, 44)"))
             data = self._sample(epoch)
-            words = self._vocabulary(data)
+            words = self._vocabulary(data, narrow=epoch > 0 and self.rng.random() < P("NARROW", 0))
             colony = Colony(data, words, self.crew, self.rng, caps[epoch % len(caps)])
-            self.run.spend(colony.settle(starting_forms(data, words)))
-            if epoch % P("INH", 3) == P("INH", 3) - 1 or (self.noisy and epoch % 2 == 1):
+            self.run.spend(colony.settle(to_forms([*simple_laws(data, words), *self.guesses])))
+            if epoch % P("INH", 4) == P("INH", 4) - 1 or (self.noisy and epoch % 2 == 1):
                 self.run.spend(colony.settle(self.veterans))
             self._evolve(colony, patience=int(P("PAT", 6) * (1 + epoch) ** P("GROW", 0.5)))
             self._review(colony.archive.finest(max(4 / len(data.target), 0.01), 8)[1])
@@ -98,12 +101,27 @@ class _Search:
         columns[:] = X[chosen].T
         return Data(columns, y[chosen], scales / (root_mean_square(scales * y[chosen]) or 1.0))
 
-    def _vocabulary(self, data: Data) -> Vocabulary:
+    def _vocabulary(self, data: Data, narrow: bool = False) -> Vocabulary:
+        allows = self.knowledge.allows
         shares = np.zeros(max(FUNCTION_SHARES) + 1)
-        shares[list(FUNCTION_SHARES)] = list(FUNCTION_SHARES.values())
+        for name, code in FUNCTION_CODES.items():
+            if code in FUNCTION_SHARES and allows(name):
+                shares[code] = FUNCTION_SHARES[code]
+        if narrow:
+            kept = self.rng.random(len(shares)) < P("KEEP", 0.6)
+            kept[COS] = kept[SIN]
+            shares *= kept
+        shares[SUM] = FUNCTION_SHARES[SUM]
         logs = np.log(np.maximum(np.abs(data.columns), 1e-300))
-        edits = np.array(eval(os.environ["ES"]), float) if "ES" in os.environ else EDIT_SHARES
-        return Vocabulary(self.inputs, np.ones(len(self.inputs)), shares, edits, logs)
+        edits = (
+            np.array(eval(os.environ["ES"]), float) if "ES" in os.environ else EDIT_SHARES.copy()
+        )
+        loosening = float(not self.veterans.size or self.rng.random() > P("RIGID", 0))
+        edits[LOOSEN] *= loosening
+        powers = DIVISION * allows("div") | ROOT * allows("sqrt") | REAL_POWER * allows("pow")
+        return Vocabulary(
+            self.inputs, np.ones(len(self.inputs)), shares, edits, loosening, powers, logs
+        )
 
     def _evolve(self, colony: Colony, patience: int) -> None:
         """Advance until the best trade of loss against complexity has stood for a while."""
@@ -121,7 +139,7 @@ class _Search:
                     return
             elif idle > patience and colony.archive.cap >= cap:
                 return
-            self.run.spend(colony.advance())
+            self.run.spend(colony.advance(self.veterans[: int(P("VET", 0))]))
             age += 1
 
     def _review(self, forms: Array) -> None:

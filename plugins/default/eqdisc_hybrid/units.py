@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from eqdisc import Rows
-from eqdisc.expr import Const, Expr, Var, add, call, mul
+from eqdisc.expr import Const, Expr, Var, add, call, mul, substitute
 from eqdisc.numerics import Array, root_mean_square
 from eqdisc.numerics.tape import FUNCTION_CODES
 from eqdisc_hybrid.form import ABS, INPUT, SUM
@@ -34,6 +34,12 @@ class Scales:
 
     def apply(self, rows: Rows) -> Rows:
         return Rows(rows.X / self.inputs, rows.y / self.target, rows.weights)
+
+    def scale_down(self, expr: Expr) -> Expr:
+        """An expression in the user's units, in those of the search."""
+        return (
+            substitute(expr, [Var(i) * float(s) for i, s in enumerate(self.inputs)]) / self.target
+        )
 
     def to_expr(self, form: Array) -> Expr | None:
         """A form as an expression in the user's units, unless its constants overflow there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator
 from typing import ClassVar
@@ -21,7 +22,9 @@ from eqdisc.expr import (
     inputs_of,
     map_leaves,
     walk,
-    with_constants,
+    name_constants,
+    as_conditionals,
+    is_call,
 )
 
 _MAX_NAME = 48
@@ -54,14 +57,17 @@ def _ascii(character: str) -> str:
     return character if character.isascii() else "" if unicodedata.combining(character) else "_"
 
 
-def _describe(identifier: str, variable: eqdisc.Variable) -> str:
-    """One line of the header. The user's text is cut down to what is inert in any comment."""
+def _describe(identifier: str, variable: eqdisc.Variable) -> list[str]:
+    """Lines of the header. The user's text is cut down to what is inert in any comment."""
     facts = [f'column "{variable.name}"'] * (variable.name != identifier)
     facts += [f"in {variable.unit}"] * bool(variable.unit)
-    if math.isfinite(variable.high - variable.low):
+    if variable.labels:
+        facts += [f"{code} for {label}" for code, label in enumerate(variable.labels)]
+    elif math.isfinite(variable.high - variable.low):
         facts.append(f"fitted from {variable.low:.6g} to {variable.high:.6g}")
-    text = f"  {identifier}: {', '.join(facts)}".rstrip(": ")
-    return "".join(c if c.isprintable() and c not in "\\?" else "_" for c in text)[:120]
+    text = f"{identifier}: {', '.join(facts)}".rstrip(": ")
+    inert = "".join(c if c.isprintable() and c not in "\\?" else "_" for c in text)
+    return textwrap.wrap(inert, 90, initial_indent="  ", subsequent_indent="      ")
 
 
 @attrs.frozen
@@ -93,6 +99,9 @@ class CodePrinter(Printer):
             else self.literal(constant.value)
         )
 
+    def factor(self, expr: Expr) -> str:
+        return super().factor(as_conditionals(expr) if is_call(expr, "select") else expr)
+
     def literal(self, value: float) -> str:
         return repr(value)
 
@@ -122,31 +131,33 @@ class CodeRenderer:
         if self.name:
             targets = [self.name] if len(targets) == 1 else [f"{self.name}_{t}" for t in targets]
         for equation, name in zip(model.equations, list(map(names.claim, targets)), strict=True):
-            expr, constants = equation.expr, {}
+            expr, constants = equation.numeric, {}
             if self.constants:
-                slots = enumerate(free_constants(expr))
-                constants = {names.claim(slot.name or f"c{i}"): slot.value for i, slot in slots}
-                expr = with_constants(expr, [Const(v, True, k) for k, v in constants.items()])
-            expr = map_leaves(
-                expr,
-                lambda leaf, keep=constants: (
-                    Const(leaf.value, leaf.free)  # type: ignore[misc]
-                    if isinstance(leaf, Const) and leaf.name not in keep
-                    else leaf
-                ),
-                normalise=False,
-            )
+                expr, constants = _with_arguments(equation, names)
             used, printer = inputs_of(expr), self.printer(inputs)
             comment = [
-                f"Found by eqdisc. Mean squared error {equation.loss:.4g}.",
-                _describe(name, equation.schema.target),
-                *(_describe(inputs[i], model.schema.inputs[i]) for i in used),
+                "From eqdisc."
+                + f" Mean squared error {equation.loss:.4g}." * math.isfinite(equation.loss),
+                *_describe(name, equation.schema.target),
+                *(line for i in used for line in _describe(inputs[i], model.schema.inputs[i])),
                 *(f"  {constant} = {value!r}" for constant, value in constants.items()),
             ]
             steps: list[tuple[str, Expr]] = []
             value = printer.print(_split(expr, names, steps))
             printed = [(local, printer.print(part)) for local, part in steps]
             yield Function(name, comment, [inputs[i] for i in used], constants, printed, value)
+
+
+def _with_arguments(equation: eqdisc.Equation, names: Names) -> tuple[Expr, dict[str, float]]:
+    """The expression with an identifier for each fitted constant, and their values."""
+    named = name_constants(equation.expr, equation.schema.names)
+    slots = {
+        slot.name: Const(slot.value, True, names.claim(slot.name)) for slot in free_constants(named)
+    }
+    expr = map_leaves(
+        named, lambda x: slots.get(x.name, Const(x.value)) if isinstance(x, Const) else x
+    )
+    return expr, {slot.name: slot.value for slot in slots.values()}
 
 
 def _size(expr: Expr) -> int:

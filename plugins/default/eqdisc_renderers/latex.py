@@ -19,7 +19,13 @@ _ESCAPES = {c: f"\\{c}" for c in "%&#$_{} "} | {
     "\\": r"\backslash{}", "^": r"\wedge{}", "~": r"\sim{}", "|": r"\vert{}", "`": "'",
     "<": "{<}", ">": "{>}",
 }  # fmt: skip
-_FUNCTIONS = {"asin": r"\arcsin", "acos": r"\arccos", "atan": r"\arctan", "erf": r"\mathrm{erf}"}
+_FUNCTIONS = {
+    "asin": r"\arcsin",
+    "acos": r"\arccos",
+    "atan": r"\arctan",
+    "erf": r"\mathrm{erf}",
+    "select": r"\mathrm{select}",
+}
 
 
 def _literal(name: str) -> str:
@@ -95,5 +101,5 @@ class Latex:
         lines = []
         for equation in model.equations:
             *names, target = symbols([*equation.schema.names, equation.schema.target.name])
-            lines.append(f"{target} = {_Printer(names).print(equation.expr)}")
+            lines.append(f"{target} = {_Printer(names).print(equation.numeric)}")
         return " \\\\\n".join(lines)

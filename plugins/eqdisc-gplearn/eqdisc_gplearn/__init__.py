@@ -16,7 +16,7 @@ OPERATORS = ("add", "sub", "mul", "div", "sqrt", "log", "abs", "min", "max", "si
 class Gplearn:
     """Genetic programming, by gplearn."""
 
-    supports: ClassVar = frozenset({"weights"})
+    supports: ClassVar = frozenset({"weights", "operators"})
     backend: ClassVar = "gplearn.genetic"
 
     function_set: tuple[str, ...] = eqdisc.option(
@@ -42,7 +42,8 @@ class Gplearn:
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
         from eqdisc_gplearn.evolution import evolve
 
-        return evolve(attrs.asdict(self), problem, run)
+        allowed = problem.knowledge.choose_operators(self.function_set, OPERATORS)
+        return evolve(attrs.asdict(self) | {"function_set": allowed}, problem, run)
 
 
 @eqdisc.hookimpl

@@ -20,7 +20,7 @@ PYTHON_VARIABLE = "EQDISC_PYSR_PYTHON"
 class Pysr:
     """Evolutionary search, by PySR and Julia."""
 
-    supports: ClassVar = frozenset({"weights"})
+    supports: ClassVar = frozenset({"weights", "operators"})
 
     # Operator names reach Julia's evaluator, so only those listed are accepted.
     function_set: tuple[str, ...] = eqdisc.option(
@@ -49,7 +49,8 @@ class Pysr:
 
         if not self.python and (reason := self.missing()):
             raise eqdisc.PluginError(reason)
-        return search(self, problem, run)
+        allowed = problem.knowledge.choose_operators(self.function_set, (*BINARY, *UNARY))
+        return search(attrs.evolve(self, function_set=allowed), problem, run)
 
 
 @eqdisc.hookimpl
