@@ -11,7 +11,7 @@ from eqdisc.contract import Proposal
 from eqdisc.errors import MethodError
 from eqdisc.expr import Expr, complexity, inputs_of, simplify
 from eqdisc.judging import Candidate, Judge
-from eqdisc.polishing import shorten
+from eqdisc.polishing import shorten, snapping_gain
 from eqdisc.problem import Problem
 
 SAMPLE_ROWS = 50_000
@@ -69,8 +69,11 @@ class Contest:
             return False
         if len(candidate.digits) > _SPRAWLING and not (candidate.is_exact or keep_terms):
             return False
-        saving = 0.5 * candidate.digits.sum() + 0.25 * candidate.structure + candidate.penalty
-        return self.best is None or bool(candidate.nats - saving < self.best.nats)
+        if self.best is None:
+            return True
+        tidying = (0.5 if candidate.is_exact else 0.15) * (candidate.digits.sum() + candidate.structure)
+        hope = snapping_gain(candidate) + tidying + max(candidate.penalty, 0)
+        return bool(candidate.nats - hope < self.best.nats)
 
     def _keep(self, entry: Entry, instead_of: Candidate | None = None) -> None:
         if not self.problem.knowledge.admits(entry.candidate.expr):

@@ -157,8 +157,8 @@ class _Job:
         reserve = min(
             _FINISHING_SECONDS + _FINISHING_SECONDS_PER_ROW * rows, 0.4 * run.seconds_left
         )
-        run.extend(-reserve)
-        with watch_compilation(run.extend):
+        run.deadline -= reserve
+        with watch_compilation(run.excuse):
             contest = search(self.prior.guide(self.regressor, problem), problem, run, show)
             if contest.best is None:
                 raise MethodError(
@@ -174,7 +174,12 @@ class _Job:
                 )
         if run.interrupted:
             run.note(INTERRUPTED)
-        used = {"rows": rows, "noise": pick.candidate.noise.name, "evaluations": run.evaluations}
+        used = {
+            "rows": rows,
+            "noise": pick.candidate.noise.name,
+            "evaluations": run.evaluations,
+            "start_up_seconds": round(run.start_up_seconds, 3),
+        }
         origin = self._origin() | used | {"seconds": round(time.monotonic() - started, 3)}
         return Result(tuple(front), best, tuple(run.notes), origin)
 

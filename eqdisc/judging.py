@@ -24,6 +24,8 @@ from eqdisc.problem import Problem, Rows
 _PROBES = 400
 _REWEIGHTINGS = 12
 _ANCHOR_WEIGHT = 1e7
+_NATS_PER_FREEDOM = 7.0  # choosing a form fits the noise too, as a constant does
+_MIN_SERIES, _MAX_MEMORY = 30, 0.95
 
 
 @attrs.frozen(eq=False)
@@ -123,7 +125,26 @@ class Judge:
         digits = np.log1p(np.abs(fit.constants) * fit.precisions(misfit.sigma) / math.sqrt(3))
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
         penalty = self._penalty(fit.expr) + self.knowledge.nats(fit.expr)
+        penalty += _few_rows_nats(len(digits) + structure / _NATS_PER_FREEDOM, len(predicted))
+        if noise.sigma is None and misfit.sigma > 1e-11 * fit.scale:  # not on rounding error
+            penalty -= self._memory_nats((self.rows.y - predicted) * np.sqrt(misfit.weights))
         return Candidate(fit, predicted, noise, misfit, digits, structure, penalty)
+
+    @cached_property
+    def _series_order(self) -> Array | None:
+        X = self.rows.X
+        return X[:, 0].argsort(kind="stable") if X.shape[1] == 1 and len(X) >= _MIN_SERIES else None
+
+    def _memory_nats(self, residual: Array) -> float:
+        """What is saved by sending each residual of a series given the one before.
+
+        Measured series drift. Without this, each slow wiggle would earn a term.
+        """
+        if self._series_order is None or not 0 < (size := np.abs(residual).max()) < math.inf:
+            return 0.0
+        series = residual[self._series_order] / size
+        memory = min(max(series[1:] @ series[:-1] / (series @ series), 0.0), _MAX_MEMORY)
+        return max(-0.5 * len(series) * math.log1p(-memory * memory) - 3, 0.0)
 
     @cached_property
     def _probes(self) -> Array:
@@ -155,3 +176,8 @@ class Judge:
                 return 15 + 0.1 * len(self.rows.y)
         values, (low, high) = evaluate(expr, self._probes), self._plausible
         return 0.0 if ((values >= low) & (values <= high)).all() else 8.0
+
+
+def _few_rows_nats(freedom: float, rows: int) -> float:
+    """The small-sample correction of AICc: a residual means little once few rows are left over."""
+    return freedom * (freedom + 1) / max(rows - freedom - 1, 0.5)

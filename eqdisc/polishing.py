@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
 from eqdisc.expr import (
+    Call,
     Const,
+    split_term,
+    structure_nats,
+    terms,
     Expr,
     exact_near,
     free_constants,
@@ -21,8 +26,10 @@ from eqdisc.judging import Candidate, Judge
 
 _ROUNDS = 4
 _MAX_SNAPPED_SLOTS = 300
-_DROPPED_TERM_NATS = 4.0
-_COINCIDENCE_NATS = 2.5  # a coefficient lies near some named number by chance often enough
+_COINCIDENCE_NATS = 3.5  # a coefficient lies near some named number by chance often enough
+# A coefficient's value depends on the units. On few rows, a chance likeness to an exact number
+# could decide the form, so it must hold to many digits (here in nats).
+_FEW_ROWS, _SURE_DIGITS = 60, 12.0
 _ROUNDING_SHARE = 1e-6  # of the residual
 
 
@@ -33,7 +40,7 @@ def shorten(
     for round_ in range(_ROUNDS):
         before = candidate
         for limit in (math.inf, 1):
-            snapped = _snap(candidate, limit)
+            snapped = _snap(candidate, limit)[0]
             trial = None if snapped is None else judge.fit(snapped)
             if trial is not None and trial.nats < candidate.nats:
                 candidate = trial
@@ -50,61 +57,85 @@ def shorten(
     return candidate
 
 
-def _snap(candidate: Candidate, limit: float) -> Expr | None:
+def snapping_gain(candidate: Candidate) -> float:
+    """About how many nats snapping would save."""
+    return _snap(candidate, math.inf)[1]
+
+
+class _Slot(NamedTuple):
+    """What it would save to fix one constant."""
+
+    nats: float
+    """If it takes an exact value: its digits and its mark."""
+    dropped_nats: float
+    """If it is 0: also the term that it multiplies."""
+    is_exponent: bool
+    may_be_named: bool
+
+
+def _slots(candidate: Candidate) -> dict[int, _Slot]:
+    """Each unnamed free constant, by position."""
+    constants = free_constants(candidate.expr)
+    places = {id(constant): i for i, constant in enumerate(constants) if not constant.name}
+    slots, few_rows = {}, len(candidate.predicted) < _FEW_ROWS
+    outer = {id(split_term(term)[0]) for term in terms(candidate.expr)}
+    for node in walk(Call("add", (candidate.expr,))):
+        for arg in node.args if isinstance(node, Call) else ():
+            if (i := places.get(id(arg))) is None:
+                continue
+            is_exponent, own = is_call(node, "pow"), candidate.digits[i] + (0.5 if id(arg) in outer else 2.5)
+            gone = node if is_call(node, "mul", "pow") else arg
+            digits = sum(candidate.digits[places[id(c)]] for c in free_constants(gone) if id(c) in places)
+            dropped = max(own + 1, digits + structure_nats(gone, 3) + 1)
+            slots[i] = _Slot(own, dropped, is_exponent, is_exponent or not few_rows or own > _SURE_DIGITS)
+    return slots
+
+
+def _snap(candidate: Candidate, limit: float) -> tuple[Expr | None, float]:
     """Fix up to `limit` constants, greedily, letting the others follow by their covariance."""
-    slots = free_constants(candidate.expr)
-    if not 0 < len(slots) <= _MAX_SNAPPED_SLOTS:
-        return None
-    values = candidate.fit.constants.copy()
+    if not 0 < len(candidate.digits) <= _MAX_SNAPPED_SLOTS:
+        return None, 0.0
+    values, slots = candidate.fit.constants.copy(), _slots(candidate)
     covariance = candidate.fit.covariance(candidate.misfit.sigma)
-    exponents = {id(node.args[1]) for node in walk(candidate.expr) if is_call(node, "pow")}
-    open_slots = {i for i, slot in enumerate(slots) if not slot.name}
-    fixed: set[int] = set()
-    while open_slots and len(fixed) < limit:
-        profit, goal, i = max(
-            (
-                *_best_name(
-                    values[i], covariance[i, i], candidate.digits[i], id(slots[i]) in exponents
-                ),
-                i,
-            )
-            for i in open_slots
-        )
+    fixed, gain = set[int](), 0.0
+    while slots and len(fixed) < limit:
+        profit, goal, i = max((*_best_name(values[i], covariance[i, i], slot), i) for i, slot in slots.items())
         if profit <= 0:
             break
         column = covariance[:, i] / covariance[i, i]
         values += column * (goal - values[i])
         covariance = covariance - np.outer(column, covariance[i])
-        values[i], covariance[i, :] = goal, 0.0
-        open_slots.remove(i)
+        values[i], gain = goal, gain + profit
+        del slots[i]
         fixed.add(i)
-    constants = [Const(values[i], i not in fixed, slot.name) for i, slot in enumerate(slots)]
-    return simplify(with_constants(candidate.expr, constants)) if fixed else None
+    names = [constant.name for constant in free_constants(candidate.expr)]
+    constants = [Const(values[i], i not in fixed, name) for i, name in enumerate(names)]
+    return simplify(with_constants(candidate.expr, constants)) if fixed else None, gain
 
 
-def _best_name(
-    value: float, variance: float, digits: float, is_exponent: bool
-) -> tuple[float, float]:
+def _best_name(value: float, variance: float, slot: _Slot) -> tuple[float, float]:
     """The nats saved by the best exact value for a constant, and that value."""
     if not (0 < variance < math.inf and math.isfinite(value)):
         return 0.0, value
-    sign, reach = math.copysign(1, value), min(5 * math.sqrt(variance), 0.1 * abs(value))
-    prices = {0.0: -_DROPPED_TERM_NATS, sign: -1.0}
-    extra = 0.0 if is_exponent else _COINCIDENCE_NATS
-    prices.setdefault(float(round(value)), number_nats(round(value) or 1) + extra)
-    for name in exact_near(value, reach):
-        if not (is_exponent and (name.pi_power or name.root)):
-            prices.setdefault(sign * name.value, name.nats + extra)
-    return max(
-        (digits + 0.5 - price - (value - goal) * (value - goal) / (2 * variance), goal)
-        for goal, price in prices.items()
-    )
+    savings = {0.0: slot.dropped_nats}
+    if slot.may_be_named:
+        sign, reach = math.copysign(1, value), min(5 * math.sqrt(variance), 0.1 * abs(value))
+        savings[sign] = slot.nats + 1
+        spare = slot.nats - (0.0 if slot.is_exponent else _COINCIDENCE_NATS)
+        if not slot.is_exponent or abs(value) < 12.5 or slot.nats > 2 * _SURE_DIGITS:
+            savings.setdefault(float(round(value)), spare - number_nats(round(value) or 1))
+        for name in exact_near(value, reach):
+            rational = not (name.pi_power or name.root)
+            if rational or not slot.is_exponent:
+                plain = rational and name.denominator <= 2
+                savings.setdefault(sign * name.value, spare - name.nats * (1 if plain else 2))
+    return max((saving - (value - goal) * (value - goal) / (2 * variance), goal) for goal, saving in savings.items())
 
 
 def round_constants(candidate: Candidate) -> Expr:
     """The equation without the digits that move its predictions by under a millionth of the noise."""
     fit, rows = candidate.fit, len(candidate.predicted)
-    slack = max(_ROUNDING_SHARE * candidate.misfit.sigma, 2e-15 * fit.scale)
+    slack = max(_ROUNDING_SHARE * candidate.misfit.sigma, 2e-14 * fit.scale)
     steps = math.sqrt(rows) / fit.precisions(slack)
     rounded = [
         round(value, max(-math.floor(math.log10(step)), 5 - math.floor(math.log10(abs(value)))))

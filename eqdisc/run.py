@@ -32,6 +32,8 @@ class Run:
     best: Expr | None = attrs.field(default=None, init=False)
     """The host's pick among the proposals so far."""
 
+    start_up_seconds: float = attrs.field(default=0.0, init=False)
+    _outer: Run | None = attrs.field(default=None, init=False)
     interrupted: bool = attrs.field(default=False, init=False)
 
     @property
@@ -53,8 +55,12 @@ class Run:
         if message not in self.notes:
             self.notes.append(message)
 
-    def extend(self, seconds: float) -> None:
+    def excuse(self, seconds: float) -> None:
+        """Take time that went to start-up off the clock."""
         self.deadline += seconds
+        self.start_up_seconds += seconds
+        if self._outer:
+            self._outer.excuse(seconds)
 
     @contextmanager
     def share(self, fraction: float) -> Iterator[Run]:
@@ -68,7 +74,7 @@ class Run:
             max_evaluations=evaluations,
             seed=(self.seed + self.evaluations) % 2**32,
         )
-        inner.notes = self.notes
+        inner.notes, inner._outer = self.notes, self
         yield inner
         self.spend(inner.evaluations)
         self.interrupted |= inner.interrupted
@@ -78,4 +84,4 @@ class Run:
         """For one-time start-up, such as importing or compiling a backend."""
         started = time.monotonic()
         yield
-        self.extend(time.monotonic() - started)
+        self.excuse(time.monotonic() - started)

@@ -15,6 +15,8 @@ import pandas as pd
 from eqdisc.errors import DataError
 from eqdisc.layout import Layout, find_decimal_mark, find_layout, find_separator, split_lines
 
+# Older pandas reads the last digit of a float exactly only when asked.
+_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _HEAD_LINES = 1000
 _CHUNK_ROWS = 200_000
 _MISSING = ("", "-", "--", "?", ".", "na", "n/a", "nan", "null", "none", "missing", "#n/a")
@@ -115,7 +117,7 @@ def _text(path: Path, expected: Collection[str]) -> Iterator[pd.DataFrame]:
                 skipinitialspace=True,
                 decimal=mark,
                 thousands="." if mark == "," else None,
-                float_precision="round_trip",
+                **_EXACT_FLOATS,
                 low_memory=False,
                 chunksize=_CHUNK_ROWS,
             )

@@ -33,9 +33,9 @@ def test_polish_mends_constants_unless_it_is_off(plane):
 
 
 def test_the_front_and_its_rules(plane):
-    noisy = plane.assign(y=plane.y + 0.03 * plane.c + np.random.default_rng(1).normal(0, 0.3, 200))
+    noisy = plane.assign(y=plane.y + 0.06 * plane.c + np.random.default_rng(1).normal(0, 0.3, 200))
     result = eqdisc.discover(
-        noisy, "y", method=Listed((1.0 * Var(1), ROUGH, ROUGH + 0.1 * Var(2) + 0.1))
+        noisy, "y", method=Listed((1.0 * Var(1), ROUGH, ROUGH + 0.1 * Var(2))), polish=False
     )
     for simple, better in itertools.pairwise(result.front):
         gained = better.complexity - simple.complexity

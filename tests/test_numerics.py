@@ -82,7 +82,7 @@ def test_a_weighted_fit_matches_scipy():
     )
     fit = fit_constants(parse("p*exp(q*a) + b**r", "abc", constants=True), X, y, weights)
     expected = least_squares(
-        lambda c: np.sqrt(weights) * (c[1] * np.exp(c[2] * X[:, 0]) + X[:, 1] ** c[0] - y),
+        lambda c: np.sqrt(weights) * (c[0] * np.exp(c[1] * X[:, 0]) + X[:, 1] ** c[2] - y),
         [1, 1, 1],
         xtol=1e-14,
         ftol=1e-14,

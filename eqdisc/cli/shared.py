@@ -147,3 +147,23 @@ def selection(rule: str | None) -> Any:
         return pkgutil.resolve_name(rule)
     except (ImportError, AttributeError, ValueError) as error:
         raise OptionError(f"cannot load {rule}: {error}") from error
+
+
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster"
+    )
+
+
+@contextmanager
+def cluster(args: argparse.Namespace) -> Iterator[Any]:
+    """A client of the scheduler given to `add_cluster`'s argument, or None."""
+    if not args.scheduler:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise OptionError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
+    with Client(args.scheduler) as client:
+        yield client

@@ -4,12 +4,14 @@ import math
 from functools import lru_cache
 
 from eqdisc.expr.exact import exact_name
-from eqdisc.expr.tree import MINUS_ONE, Call, Const, Expr, Var, is_call, split_power
+from eqdisc.expr.tree import MINUS_ONE, Call, Const, Expr, Var, is_call, split_power, split_term, terms
 
 _OPERATOR_NATS = 1.0
 _FUNCTION_NATS = 3.0
-FREE_CONSTANT_NATS = 0.5
-"""The cost of marking a constant as free. Its digits are charged apart, from the fit."""
+_STEEP_NATS = 5.0  # a very high power is mostly an exponential in disguise
+# Marking a constant as free; its digits are charged apart. Inside a bracket or a function it costs
+# more, since there are many such places at which one might fit the noise.
+_COEFFICIENT_NATS, _INNER_CONSTANT_NATS = 0.5, 2.5
 
 
 @lru_cache(maxsize=4096)  # tidying measures many forms that share most of their parts
@@ -37,13 +39,19 @@ def number_nats(value: float) -> float:
 
 def structure_nats(expr: Expr, n_inputs: int) -> float:
     """The cost of writing a formula down, but for the digits of its free constants."""
+    coefficients = sum(split_term(term)[0].free for term in terms(expr))
+    return _nats(expr, n_inputs) - coefficients * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
+
+
+def _nats(expr: Expr, n_inputs: int) -> float:
     if isinstance(expr, Var):
         return math.log(n_inputs + 1)
     if isinstance(expr, Const):
-        return FREE_CONSTANT_NATS if expr.free else number_nats(expr.value)
+        return _INNER_CONSTANT_NATS if expr.free else number_nats(expr.value)
     assert isinstance(expr, Call)
     args = [arg for arg in expr.args if arg != MINUS_ONE or expr.operator == "add"]
     own = _FUNCTION_NATS
     if expr.operator in ("add", "mul", "pow"):
         own = _OPERATOR_NATS * max(len(args) - 1, 0.3)
-    return own + sum(structure_nats(arg, n_inputs) for arg in args)
+    own += _STEEP_NATS * (abs(split_power(expr)[1].value) > 6)
+    return own + sum(_nats(arg, n_inputs) for arg in args)

@@ -13,8 +13,6 @@ _TINY = 1e-300  # keeps a power's derivatives finite at a base of 0
 @helper
 def apply(op: int, a: float, b: float) -> tuple[float, float, float]:
     """One row's value of a function that has no vector loop, and its slopes in `a` and `b`."""
-    if op == t.ABS:
-        return abs(a), math.copysign(1.0, a), 0.0
     if op == t.ASIN:
         return math.asin(a), 1 / math.sqrt(1 - a * a), 0.0
     if op == t.ACOS:
@@ -122,6 +120,10 @@ def forward(
                 out[i] = elementary.tanh(a[i])
         elif op == t.SIN or op == t.COS:
             _waves(a, 0.0 if op == t.SIN else 1.0, out, rows)
+        elif op == t.ABS or op == t.RAMP:
+            negative_slope = -1.0 if op == t.ABS else 0.0
+            for i in range(rows):
+                out[i] = a[i] * (1.0 if a[i] >= 0 else negative_slope)
         else:
             for i in range(rows):
                 out[i] = apply(op, a[i], b[i])[0]
@@ -182,6 +184,10 @@ def backward(
             _waves(a, 1.0 if op == t.SIN else 2.0, to_a, rows)
             for i in range(rows):
                 to_a[i] *= seed[i]
+        elif op == t.ABS or op == t.RAMP:
+            negative_slope = -1.0 if op == t.ABS else 0.0
+            for i in range(rows):
+                to_a[i] = seed[i] * (1.0 if a[i] >= 0 else negative_slope)
         else:
             for i in range(rows):
                 _, slope_a, slope_b = apply(op, a[i], b[i])

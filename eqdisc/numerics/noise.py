@@ -11,7 +11,7 @@ from eqdisc.numerics.jit import Array
 RESOLUTION = 1e-13
 """Residuals below this share of the target are rounding error, and all count alike."""
 
-_MIN_ROWS_RELATIVE, _MIN_ROWS_HEAVY = 12, 30
+_MIN_ROWS_RELATIVE, _MIN_ROWS_HEAVY = 5, 30
 _T2_QUARTILE = 1.604  # three quarters of |Student's t| with 2 degrees of freedom lie below this
 
 
@@ -67,7 +67,7 @@ class NoiseModel:
 
     def nats(self, rows: int) -> float:
         """What the model must gain over plain least squares to be believed."""
-        return (self.floor < math.inf) * (4 + 0.05 * rows) + self.heavy_tailed * (5 + 0.25 * rows)
+        return (self.floor < math.inf) * (2.5 + 0.05 * rows) + self.heavy_tailed * (5 + 0.25 * rows)
 
 
 def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel, Misfit]:

@@ -29,11 +29,12 @@ SHIFT = 3  # left + c
 ADD_SCALED = 4  # c*left + right
 MULTIPLY = 5  # left*right
 POWER = 6  # left**c
-EXP, LOG, SIN, COS, TANH = range(7, 12)
+EXP, LOG, SIN, COS, TANH, ABS = range(7, 13)
+RAMP = 13  # max(left, 0)
 # The rest run one row at a time.
-ABS, ASIN, ACOS, ATAN, TAN, SINH, COSH, ERF = range(12, 20)
-POW, MIN, MAX = range(20, 23)
-IF_POSITIVE, UNLESS_POSITIVE, IF_ZERO = range(23, 26)  # right, or else 0, by the sign of left
+ASIN, ACOS, ATAN, TAN, SINH, COSH, ERF = range(14, 21)
+POW, MIN, MAX = range(21, 24)
+IF_POSITIVE, UNLESS_POSITIVE, IF_ZERO = range(24, 27)  # right, or else 0, by the sign of left
 
 FUNCTION_CODES = {
     "exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "tanh": TANH, "abs": ABS, "asin": ASIN,

@@ -35,7 +35,7 @@ def admit(forms: Array, records: Array, tried: Array, new_forms: Array, new_reco
                 old = records[cell, other]
                 # An equal loss marks the same function written another way.
                 twin = old["key"] == new["key"] or (
-                    new["loss"] > EXACT and abs(old["loss"] / new["loss"] - 1) < 1e-3
+                    new["loss"] > EXACT and abs(old["loss"] / new["loss"] - 1) < 1e-4
                 )
                 worst = records[cell, place]
                 if twin or (old["loss"], old["cost"]) > (worst["loss"], worst["cost"]):
@@ -43,8 +43,8 @@ def admit(forms: Array, records: Array, tried: Array, new_forms: Array, new_reco
                 if twin:
                     break
             old = records[cell, place]
-            shorter = new["loss"] < 1.001 * old["loss"] and new["cost"] < old["cost"]
-            if new["loss"] < 0.99 * old["loss"] or shorter:
+            shorter = new["loss"] < 1.0001 * old["loss"] and new["cost"] < old["cost"]
+            if new["loss"] < 0.999 * old["loss"] or shorter:
                 visits = old["visits"] if twin and new["loss"] > 0.7 * old["loss"] else 0.0
                 records[cell, place] = new
                 records[cell, place]["visits"] = visits

@@ -7,13 +7,12 @@ import numpy as np
 from eqdisc.numerics import Array
 from eqdisc_hybrid.admission import CELL_WIDTH, CELLS, EXACT, PLACES, RECORD, admit
 from eqdisc_hybrid.form import MAX_NODES, NODE
-import os
 
-P = lambda k, d: float(os.environ.get(k, d))
 
+_PRUNABLE = 4  # cost over the cap that a child may yet lose
 _TRIED_SLOTS = 1 << 20
-_VISIT_PENALTY = P("VISIT", 0.25)  # in log loss
-_SLACK = P("SLACK", 100)  # how far above the front's loss a form is still kept
+_VISIT_PENALTY = 0.25  # in log loss
+_SLACK = 100  # how far above the front's loss a form is still kept
 
 
 class Archive:
@@ -35,7 +34,7 @@ class Archive:
         losses = self.records["loss"]
         front = np.minimum.accumulate(losses.min(axis=1))
         bars = np.maximum(np.minimum(losses.max(axis=1), _SLACK * front), 2 * EXACT)
-        return np.where(CELL_WIDTH * np.arange(CELLS) <= self.cap + P("OVER", 4), bars, 0.0)
+        return np.where(CELL_WIDTH * np.arange(CELLS) <= self.cap + _PRUNABLE, bars, 0.0)
 
     def leader(self, price: float) -> tuple[float, Array, Array]:
         """The least log loss plus `price` per unit of cost, with its record and form."""
@@ -43,7 +42,7 @@ class Archive:
         at = np.unravel_index(scores.argmin(), scores.shape)
         return scores[at], self.records[at], self.forms[at]
 
-    def finest(self, price: float, rivals: int) -> tuple[Array, Array]:
+    def finest(self, price: float, rivals: int, window: float = 1.0) -> tuple[Array, Array]:
         """The records and forms of the front and of the leader's rivals, the best score first."""
         records, forms = self.records.ravel(), self.forms.reshape(-1, MAX_NODES)
         scores = np.log(records["loss"]) + price * records["cost"]
@@ -52,7 +51,7 @@ class Archive:
         simpler = np.minimum.accumulate(np.append(math.inf, losses[:-1]))
         close = np.argsort(scores, kind="stable")[:rivals]
         chosen = np.union1d(
-            by_cost[losses < 0.99 * simpler], close[scores[close] < scores.min() + 1]
+            by_cost[losses < 0.99 * simpler], close[scores[close] < scores.min() + window]
         )
         chosen = chosen[np.argsort(scores[chosen], kind="stable")]
         return records[chosen], forms[chosen]
@@ -65,7 +64,7 @@ class Archive:
         best = best[cells]
         before = np.minimum.accumulate(np.append(best[0] + 0.5, best[:-1]))
         drop = before - best
-        weights = np.where(drop > 0.15, 1 + np.minimum(drop, 3), P("OFF", 0.7))
+        weights = np.where(drop > 0.15, 1 + np.minimum(drop, 3), 0.7)
         weights *= np.where(before <= math.log(EXACT), 0.02, 1)
         visits = self.records["visits"]
         drawn = np.searchsorted(np.cumsum(weights), rng.random(count) * weights.sum())

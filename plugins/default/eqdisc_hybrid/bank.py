@@ -58,6 +58,8 @@ class Vocabulary(NamedTuple):
     """How often edits free exponents, from 0 to 1."""
     powers: int
     """Which of DIVISION, ROOT and REAL_POWER are allowed."""
+    log_scales: Array
+    """For `plain_coefficients`; empty unless such coefficients are to be favoured."""
     logs: Array
     """The log of each input's magnitude, on each row."""
 

@@ -11,7 +11,7 @@ from eqdisc_hybrid import growing, reshaping
 from eqdisc_hybrid.admission import EXACT, RECORD, cell_of
 from eqdisc_hybrid.bank import Bank, Vocabulary, is_allowed
 from eqdisc_hybrid.chance import uniform, weighted
-from eqdisc_hybrid.form import MAX_NODES, NODE, copy, cost
+from eqdisc_hybrid.form import MAX_NODES, NODE, copy, cost, plain_coefficients
 from eqdisc_hybrid.growing import Draft
 from eqdisc_hybrid.lowering import Bench, fit, linearise
 from eqdisc_hybrid.normalising import normalise
@@ -21,9 +21,10 @@ from eqdisc_hybrid.screening import Screen
 WIDEN, REPLACE, INVERT, WRAP, DROP, LOOSEN, MUTATE, GATHER, SPREAD = range(9)
 EDIT_SHARES = np.array([24.0, 14.0, 3.0, 18.0, 14.0, 4.0, 9.0, 8.0, 6.0])
 MAX_BROOD = 48
+_PLAIN_BONUS = 2.0
 _PASSES = 14
 _LONG_PASSES = 60
-_ALLOWANCES = (0.04, 0.4)  # of the loss, per unit of complexity: a strict pruning, then a bold one
+_BOLD_ALLOWANCE = 0.4  # of the loss, for each unit of complexity that a second pruning saves
 
 
 class Broods(NamedTuple):
@@ -62,14 +63,19 @@ def _settle(
             cost(child),
             child[0]["key"],
         )
+        if len(words.log_scales):
+            record["cost"] -= _PLAIN_BONUS * plain_coefficients(
+                child, words.log_scales, bench.constants
+            )
         count += 1
         if not loss < bar:
             record["loss"] = math.inf
             break
         copy(forms[count - 1], child)
         snapped = False
-        while stage < len(_ALLOWANCES) and not snapped:
-            snapped = prune(child, bench, _ALLOWANCES[stage] * record["loss"] * rows)
+        while stage < 2 and not snapped:
+            allowance = min(_BOLD_ALLOWANCE, 30 / rows) if stage else 2.5 / rows
+            snapped = prune(child, bench, allowance * record["loss"] * rows)
             stage += 1
         if not is_allowed(forms[count - 1], words):
             record["loss"] = math.inf

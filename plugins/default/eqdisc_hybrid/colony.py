@@ -21,13 +21,12 @@ from eqdisc_hybrid.growing import Draft
 from eqdisc_hybrid.lowering import new_bench
 from eqdisc_hybrid.screening import new_screen
 
-from eqdisc_hybrid.archive import P
 
 PARENTS, EDITS, PICKS, PAGES = (
-    int(P("PARENTS", 24)),
-    int(P("EDITS", 6)),
-    int(P("PICKS", 3)),
-    int(P("PAGES", 7)),
+    24,
+    6,
+    3,
+    7,
 )
 _PARENTS_PER_TASK = 3
 

@@ -30,9 +30,8 @@ MAX_NODES = 48
 CAPACITY = 2 * MAX_NODES + 8  # room for an edit before it is normalised
 
 TERM, INPUT, SUM = tape.SCALE, tape.INPUT, tape.ADD_SCALED
-EXP, LOG, SIN, COS, TANH, ABS, ASIN = (
-    tape.EXP, tape.LOG, tape.SIN, tape.COS, tape.TANH, tape.ABS, tape.ASIN
-)  # fmt: skip
+EXP, LOG, SIN, COS, TANH = tape.EXP, tape.LOG, tape.SIN, tape.COS, tape.TANH
+ABS, RAMP, ASIN = tape.ABS, tape.RAMP, tape.ASIN
 
 
 @helper
@@ -122,7 +121,8 @@ def label(form: Array) -> None:
         node = form[k]
         node["key"], node["rigid"] = node["op"] + (node["index"] << 8 if k else 0), True
         if node["op"] == TERM:
-            node["free"] = k == 1 or not (form[k - 1]["op"] == SUM or form[k - 1]["op"] == ABS)
+            before = form[k - 1]["op"]
+            node["free"] = k == 1 or not (before == SUM or before == ABS or before == RAMP)
         else:  # edits can leave a fitted exponent's value on a node that was held
             node["free"] |= abs(12 * node["value"] - math.floor(12 * node["value"] + 0.5)) > 1e-9
     for k in range(size(form) - 1, 0, -1):
@@ -161,4 +161,24 @@ def function_value(op: int, x: float) -> float:
         return math.exp(x) if op == EXP else math.log(x)
     if op == TANH or op == ASIN:
         return math.tanh(x) if op == TANH else math.asin(x)
-    return abs(x) if op == ABS else x
+    return abs(x) if op == ABS else max(x, 0.0) if op == RAMP else x
+
+
+@helper
+def plain_coefficients(form: Array, log_scales: Array, logs: Array) -> float:
+    """How many free coefficients are near 1 or -1 in the user's units. `logs` is scratch.
+
+    `log_scales` has the log of what each input was divided by, and then the target's.
+    """
+    for k in range(size(form)):
+        logs[k] = math.log(abs(form[k]["value"])) if form[k]["op"] == TERM else 0.0
+    for k in range(size(form) - 1, 0, -1):
+        op = form[k]["op"]
+        if op == INPUT or op == SUM:
+            logs[k] = -log_scales[form[k]["index"]] if op == INPUT else logs[k + 1]
+            logs[parent_of(form, k)] += form[k]["value"] * logs[k]
+    logs[0], count = -log_scales[-1], 0.0
+    for k in range(1, size(form)):
+        if form[k]["op"] == TERM and form[k]["free"]:
+            count += max(1 - abs(logs[k] - logs[parent_of(form, k)]) / 0.2, 0.0)
+    return count

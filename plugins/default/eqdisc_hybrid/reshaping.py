@@ -6,6 +6,7 @@ from eqdisc.numerics.jit import Array, helper
 from eqdisc_hybrid.bank import Vocabulary, push_input, push_loose_inputs
 from eqdisc_hybrid.chance import below, either_sign, log_uniform, uniform, weighted
 from eqdisc_hybrid.form import (
+    ABS,
     INPUT,
     SUM,
     TERM,
@@ -131,6 +132,9 @@ def mutate(child: Array, parent: Array, words: Vocabulary, rng: Array) -> bool:
             if child[other]["op"] == TERM and (other == k or uniform(rng) < 0.3 * kind):
                 flip = -1.0 if uniform(rng) < 0.15 else 1.0
                 child[other]["value"] *= flip * log_uniform(rng, 0.5, 2.0)
+    elif node["op"] == ABS and kind < 0.7:  # signs that cancel must all go at once
+        for other in range(1, size(child)):
+            child[other]["op"] = SUM if child[other]["op"] == ABS else child[other]["op"]
     elif kind < 0.4:
         step = node["value"] + either_sign(rng)
         node["value"] = step if kind < 0.2 else _EXPONENTS[below(rng, len(_EXPONENTS))]

@@ -10,28 +10,25 @@ from contextlib import closing
 import numpy as np
 
 from eqdisc import Problem, Proposal, Run
-from eqdisc.expr import inputs_of
-from eqdisc.numerics import Array, choose_noise, evaluate, root_mean_square
-from eqdisc.numerics.least_squares import Data, aligned_zeros
-from eqdisc.numerics.tape import FUNCTION_CODES
-from eqdisc_hybrid.admission import EXACT
-from eqdisc_hybrid.breeding import EDIT_SHARES, LOOSEN
-from eqdisc_hybrid.bank import DIVISION, INPUT_FACTS, REAL_POWER, ROOT, Vocabulary
+from eqdisc.expr import Expr, complexity
+from eqdisc.numerics import Array, evaluate
+from eqdisc_hybrid.admission import EXACT, RECORD
+from eqdisc_hybrid.archive import Archive
 from eqdisc_hybrid.colony import Colony
 from eqdisc_hybrid.crew import Crew
-from eqdisc_hybrid.form import COS, MAX_NODES, NODE, SIN, SUM
-from eqdisc_hybrid.residuals import looks_like_noise
+from eqdisc_hybrid.form import MAX_NODES, NODE
+from eqdisc_hybrid.pool import Pool
 from eqdisc_hybrid.starts import cycles, simple_laws, to_forms
-from eqdisc_hybrid.units import Scales
-from eqdisc_hybrid.wrapping import FUNCTION_SHARES
-import os
+from eqdisc_hybrid.vocabulary import draw_vocabulary
 
-P = lambda k, d: float(os.environ.get(k, d))
-
-_POOL_ROWS = 4000
-_FEW_ROWS, _MANY_ROWS = int(P("ROWS", 64)), 512
-_REVIEW_ROWS = 1000
 _MAX_THREADS = 8
+_CAPS = (30, 26, 36, 30, 24, 44)  # on cost, by epoch: long forms approximate, and crowd out laws
+_HEIR_EVERY = 4  # epochs
+_SHORT_COST = 18  # an exact form up to this cost is not worth another epoch
+_LOOSE_SHARE = 0.45  # of epochs
+_DONORS = 12  # veterans that lend their parts to every colony
+_PRICE = 0.1  # of a unit of cost, in log loss, when judging a colony's progress
+_REVIEW_ROWS = 256, 1000  # for clean data, and for noisy
 
 
 def search(problem: Problem, run: Run) -> Iterator[Proposal]:
@@ -42,136 +39,115 @@ def search(problem: Problem, run: Run) -> Iterator[Proposal]:
 class _Search:
     def __init__(self, problem: Problem, run: Run, crew: Crew) -> None:
         self.run, self.crew, self.rng = run, crew, np.random.default_rng(run.seed)
-        self.raw = problem.sample(_POOL_ROWS, run.seed)
-        self.scales = Scales.of(self.raw)
-        self.pool = self.scales.apply(self.raw)
-        self.inputs = np.zeros(len(problem.schema.inputs), INPUT_FACTS)
-        self.inputs["positive"] = [v.low > 0 or v.high < 0 for v in problem.schema.inputs]
-        self.inputs["nonzero"] = (self.pool.X != 0).all(axis=0)
-        self.knowledge = problem.knowledge
-        self.guesses = [self.scales.scale_down(guess) for guess in problem.knowledge.guesses]
-        self.veterans = np.zeros((0, MAX_NODES), NODE)
+        self.known, self.pool = problem.knowledge, Pool(problem, self.rng)
+        self.guesses = [self.pool.scales.scale_down(guess) for guess in self.known.guesses]
+        self.veterans, self.records = np.zeros((0, MAX_NODES), NODE), np.zeros(0, RECORD)
+        """The best forms of all epochs, the most promising first."""
         self.proposed: dict[int, float] = {}
-        # What the host's pick says about the noise.
-        self.noisy, self.weights, self.inliers = (
-            False,
-            self.pool.weights,
-            np.arange(len(self.pool.y)),
-        )
 
     def proposals(self) -> Iterator[Proposal]:
-        pick, found_at = "", 0
+        pick, found_at = None, 0
         for epoch in itertools.count():
-            caps = eval(os.environ.get("CAPS", "(30, 26, 36, 30, 24, 44)"))
-            data = self._sample(epoch)
-            words = self._vocabulary(data, narrow=epoch > 0 and self.rng.random() < P("NARROW", 0))
-            colony = Colony(data, words, self.crew, self.rng, caps[epoch % len(caps)])
-            self.run.spend(colony.settle(to_forms([*simple_laws(data, words), *self.guesses])))
-            if epoch % P("INH", 4) == P("INH", 4) - 1 or (self.noisy and epoch % 2 == 1):
-                self.run.spend(colony.settle(self.veterans))
-            self._evolve(colony, patience=int(P("PAT", 6) * (1 + epoch) ** P("GROW", 0.5)))
-            self._review(colony.archive.finest(max(4 / len(data.target), 0.01), 8)[1])
-            yield from self._report(None if epoch == 0 else 6 if self.noisy else 2)
+            archive = self._run_epoch(epoch)
+            self._review(archive)
+            yield from self._report(
+                None if epoch == 0 else 20 if self.pool.noisy else 2
+            )
+            yield from self._report_obedient(archive)
             if self.run.expired:
                 break
-            if self.run.best is None:
-                continue
-            if self.run.best.shape != pick:
-                pick, found_at = self.run.best.shape, self.run.evaluations
-                if self._study_pick():
-                    break
-            stood = self.run.evaluations - found_at
-            if self.noisy and stood > max(0.7 * found_at, 1000 * pick.count("(") + 12000):
+            if self.run.best is not None and (pick is None or self.run.best.shape != pick.shape):
+                pick, found_at = self.run.best, self.run.evaluations
+                self.pool.study(pick)
+            if pick and self.run.evaluations >= self._enough(pick, found_at):
                 break
         yield from self._report(None)
 
-    def _sample(self, epoch: int) -> Data:
-        """Rows and weights. Clean data alternates absolute and relative error."""
-        _, y, weights = self.pool
-        among = self.inliers if epoch % 4 else np.arange(len(y))
-        chosen = self.rng.permutation(among)[: _MANY_ROWS if self.noisy else _FEW_ROWS]
-        if self.noisy:
-            return self._data(chosen, self.weights)
-        return self._data(chosen, weights if epoch % 2 else weights / (1 + y * y))
+    def _enough(self, pick: Expr, found_at: int) -> float:
+        """The evaluations after which a pick that leaves only noise, or nothing, is taken as final.
 
-    def _data(self, chosen: Array, weights: Array) -> Data:
-        X, y, _ = self.pool
-        scales = np.sqrt(weights[chosen])
-        columns = aligned_zeros(X.shape[1], len(chosen))
-        columns[:] = X[chosen].T
-        return Data(columns, y[chosen], scales / (root_mean_square(scales * y[chosen]) or 1.0))
+        The longer it is, the likelier it is to approximate a shorter law.
+        """
+        if self.pool.exact:
+            return found_at + 1500 * max(self.records[0]["cost"] - _SHORT_COST, 0)
+        if not self.pool.noisy:
+            return math.inf if self.run.deadline < math.inf else found_at + 500_000
+        evidence = min(len(self.pool.rows.y) / 200, 1) ** 0.7  # few rows tell few forms apart
+        return 1.3 * found_at + evidence * (8000 + 170 * complexity(pick) ** 2)
 
-    def _vocabulary(self, data: Data, narrow: bool = False) -> Vocabulary:
-        allows = self.knowledge.allows
-        shares = np.zeros(max(FUNCTION_SHARES) + 1)
-        for name, code in FUNCTION_CODES.items():
-            if code in FUNCTION_SHARES and allows(name):
-                shares[code] = FUNCTION_SHARES[code]
-        if narrow:
-            kept = self.rng.random(len(shares)) < P("KEEP", 0.6)
-            kept[COS] = kept[SIN]
-            shares *= kept
-        shares[SUM] = FUNCTION_SHARES[SUM]
-        logs = np.log(np.maximum(np.abs(data.columns), 1e-300))
-        edits = (
-            np.array(eval(os.environ["ES"]), float) if "ES" in os.environ else EDIT_SHARES.copy()
-        )
-        loosening = float(not self.veterans.size or self.rng.random() > P("RIGID", 0))
-        edits[LOOSEN] *= loosening
-        powers = DIVISION * allows("div") | ROOT * allows("sqrt") | REAL_POWER * allows("pow")
-        return Vocabulary(
-            self.inputs, np.ones(len(self.inputs)), shares, edits, loosening, powers, logs
-        )
+    def _run_epoch(self, epoch: int) -> Archive:
+        noisy, cap = self.pool.noisy, float(_CAPS[epoch % len(_CAPS)])
+        if noisy:  # all that is left to find is a shorter form, or a slight correction
+            cap = max(self.records[0]["cost"] + (10 if epoch % 3 == 0 else 5), 18)
+        elif self.pool.exact:
+            cap = self.records[0]["cost"]
+        cap = min(cap, self.known.max_complexity or math.inf)
+        data = self.pool.draw(epoch)
+        solved = noisy or self.pool.exact
+        heir = (epoch + 1) % (2 if solved else _HEIR_EVERY) == 0
+        # Fitted exponents find power laws at once, but elsewhere they approximate and hide the law.
+        loosening = epoch == 0 or self.rng.random() < _LOOSE_SHARE
+        words = draw_vocabulary(self.pool, data, self.known, loosening)
+        colony = Colony(data, words, self.crew, self.rng, cap + 8 * (heir and not solved))
+        self.run.spend(colony.settle(to_forms([*simple_laws(data, words), *self.guesses])))
+        if heir:
+            self.run.spend(colony.settle(self.veterans))
+        self._evolve(colony, patience=int(5 * (1 + epoch) ** 0.4))
+        return colony.archive
 
     def _evolve(self, colony: Colony, patience: int) -> None:
-        """Advance until the best trade of loss against complexity has stood for a while."""
-        best, idle, age, cap = math.inf, 0, 0, colony.archive.cap
-        while not self.run.expired:
-            colony.archive.cap = min(cap, P("C0", 100) + P("CR", 1) * age)
-            score, record, form = colony.archive.leader(P("PRICE", 0.1))
-            idle = 0 if score < best - P("STEP", 0.1) else idle + 1
-            best = score if idle == 0 else best
-            if record["loss"] <= EXACT:
+        """Advance until the best trade of loss against cost has stood for a while."""
+        best, idle = math.inf, 0
+        for age in itertools.count():
+            score, record, form = colony.archive.leader(_PRICE)
+            best, idle = (score, 0) if score < best - 0.1 else (best, idle + 1)
+            if record["loss"] <= EXACT:  # only a shorter form can do better
                 colony.archive.cap = record["cost"] + 4
-                if form[: form[0]["index"]]["depth"].max() <= 2 and record["cost"] < 16:
-                    return
-                if idle > record["cost"] / 5 + 0.2 * age:
-                    return
-            elif idle > patience and colony.archive.cap >= cap:
+                flat = form[: form[0]["index"]]["depth"].max() <= 2 and record["cost"] < 16
+                patience = -1 if flat else record["cost"] / 5 + 0.2 * age
+            if idle > patience or self.run.expired:
                 return
-            self.run.spend(colony.advance(self.veterans[: int(P("VET", 0))]))
-            age += 1
+            self.run.spend(colony.advance(self.veterans[:_DONORS]))
 
-    def _review(self, forms: Array) -> None:
+    def _review(self, archive: Archive) -> None:
         """Refit a colony's best beside the veterans, on more rows, and keep the best of both."""
-        rows = self.rng.permutation(self.inliers)[: _REVIEW_ROWS if self.noisy else 256]
-        weights = self.weights if self.noisy else self.pool.weights / (1 + self.pool.y**2)
-        data = self._data(rows, weights)
-        hall = Colony(data, self._vocabulary(data), self.crew, self.rng, math.inf)
-        self.run.spend(hall.settle(np.concatenate([self.veterans, forms])))
-        self.records, self.veterans = hall.archive.finest(max(2.5 / len(rows), 0.002), 8)
+        noisy = self.pool.noisy
+        data = self.pool.draw_for_review(_REVIEW_ROWS[noisy])
+        price, rivals = max(2.5 / len(data.target), 0.002), 32 if noisy else 8
+        words = draw_vocabulary(self.pool, data, self.known, True)
+        hall = Colony(data, words, self.crew, self.rng, math.inf)
+        self.run.spend(
+            hall.settle(np.concatenate([self.veterans, archive.finest(0.02, rivals)[1]]))
+        )
+        _, record, leader = hall.archive.leader(_PRICE)
+        if record["loss"] > EXACT and self.known.allows("cos"):
+            self.run.spend(hall.settle(to_forms(self._with_cycles(hall.archive, leader))))
+        self.records, self.veterans = hall.archive.finest(price, rivals)
+
+    def _with_cycles(self, archive: Archive, leader: Array) -> Iterator[Expr]:
+        """Some good forms, each plus any cycle that it leaves in the residual."""
+        X, y, _ = self.pool.rows
+        for form in (leader, *archive.finest(3 * _PRICE, 0)[1][:2]):
+            if (expr := self.pool.scales.to_expr(form)) is not None:
+                expr = self.pool.scales.scale_down(expr)
+                if np.isfinite(residual := y - evaluate(expr, X)).all():
+                    yield from (expr + wave for wave in cycles(X, residual))
 
     def _report(self, most: int | None) -> Iterator[Proposal]:
         """Propose those of the first `most` veterans that the host has not seen."""
         for record, form in zip(self.records[:most], self.veterans, strict=False):
-            key, loss = int(record["key"]), record["loss"]
-            if loss < 0.5 * self.proposed.get(key, math.inf):
+            key, loss, leader = int(record["key"]), record["loss"], self.records[0]
+            fits_noise = record["cost"] > leader["cost"] + 8 and loss > 0.5 * leader["loss"]
+            if loss < 0.5 * self.proposed.get(key, math.inf) and not fits_noise:
                 self.proposed[key] = loss
-                if (expr := self.scales.to_expr(form)) is not None:
+                if (expr := self.pool.scales.to_expr(form)) is not None:
                     yield Proposal(expr)
 
-    def _study_pick(self) -> bool:
-        """Learn the noise from the host's pick. Returns whether the pick is exact."""
-        assert self.run.best is not None
-        X, y, weights = self.raw
-        with np.errstate(all="ignore"):
-            predicted = np.nan_to_num(evaluate(self.run.best, X))
-            noise, misfit = choose_noise(y, predicted, weights)
-            residual = (y - predicted) * np.sqrt(weights) / np.hypot(1, predicted / noise.floor)
-        self.weights = misfit.weights
-        inlying = np.abs(residual) < (8 * misfit.sigma if noise.heavy_tailed else math.inf)
-        self.inliers = np.flatnonzero(inlying)
-        if misfit.sigma < 1e-12 * root_mean_square(np.sqrt(misfit.weights) * y) and inlying.all():
-            return True
-        self.noisy = looks_like_noise(X, residual, inputs_of(self.run.best))
-        return False
+    def _report_obedient(self, archive: Archive) -> Iterator[Proposal]:
+        """Propose a colony's best forms that obey the constraints, though they be off its front."""
+        if checks := self.known.constraints:  # the host itself moves a form onto a known point
+            exprs = filter(
+                None, map(self.pool.scales.to_expr, archive.finest(0.05, 120, math.inf)[1])
+            )
+            obedient = (e for e in exprs if all(c.kind == "at" or c.holds(e) for c in checks))
+            yield from map(Proposal, itertools.islice(obedient, 12))

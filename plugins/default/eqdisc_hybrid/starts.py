@@ -5,16 +5,28 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from eqdisc.expr import Call, Const, Expr, Var, add, call, mul, split_power, split_term, terms
+from eqdisc.expr import (
+    Call,
+    Const,
+    Expr,
+    Var,
+    add,
+    call,
+    is_call,
+    mul,
+    split_power,
+    split_term,
+    terms,
+)
 from eqdisc.numerics import Array
 from eqdisc.numerics.least_squares import Data
 from eqdisc.numerics.tape import FUNCTION_CODES
 from eqdisc_hybrid.bank import Vocabulary
-from eqdisc_hybrid.form import INPUT, MAX_NODES, NODE, SUM, TERM
+from eqdisc_hybrid.form import INPUT, MAX_NODES, NODE, RAMP, SUM, TERM
 from eqdisc_hybrid.wrapping import FUNCTION_SHARES
 
 _BINS, _PADDING = 4096, 4
-_MIN_PEAK = 10.0  # times the power that noise has at a frequency
+_MIN_PEAK = 12.0  # times the power that noise has at a frequency
 
 
 def _nodes(total: Expr, depth: int) -> Iterator[tuple[int, int, bool, bool, int, float, int]]:
@@ -27,7 +39,8 @@ def _nodes(total: Expr, depth: int) -> Iterator[tuple[int, int, bool, bool, int,
                 yield INPUT, depth + 1, exponent.free, False, base.index, exponent.value, 0
                 continue
             name = base.operator if isinstance(base, Call) else ""
-            op = SUM if name in ("add", "mul") else FUNCTION_CODES[name]
+            is_ramp = is_call(base, "max") and base.args[1] == Const(0)
+            op = RAMP if is_ramp else SUM if name in ("add", "mul") else FUNCTION_CODES[name]
             if op not in FUNCTION_SHARES:
                 raise KeyError(name)
             yield op, depth + 1, exponent.free, False, 0, exponent.value, 0

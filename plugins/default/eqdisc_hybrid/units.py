@@ -11,9 +11,9 @@ from eqdisc import Rows
 from eqdisc.expr import Const, Expr, Var, add, call, mul, substitute
 from eqdisc.numerics import Array, root_mean_square
 from eqdisc.numerics.tape import FUNCTION_CODES
-from eqdisc_hybrid.form import ABS, INPUT, SUM
+from eqdisc_hybrid.form import ABS, INPUT, RAMP, SUM
 
-_NAMES = {code: name for name, code in FUNCTION_CODES.items()}
+OPERATOR_NAMES = {code: name for name, code in FUNCTION_CODES.items()} | {SUM: "add", RAMP: "max"}
 _Node = tuple[int, int, bool, int, float]  # op, depth, free, index, value
 
 
@@ -69,12 +69,14 @@ class Scales:
             scale = float(self.inputs[column])
             return 1 / abs(scale), Var(column) if scale > 0 else -Var(column)
         terms = self._terms(nodes, factor)
-        if op not in (SUM, ABS):
-            return 1.0, call(_NAMES[op], add(*(mul(Const(c, True), *f) for c, f in terms)))
+        if op not in (SUM, ABS, RAMP):
+            return 1.0, call(OPERATOR_NAMES[op], add(*(mul(Const(c, True), *f) for c, f in terms)))
         # A bracket's scale goes outside, which leaves its shortest term with no coefficient.
         held = min(terms, key=lambda term: len(term[1]) or 1.5)
         scale = abs(held[0])
         total = add(*(mul(Const(term[0] / scale, term is not held), *term[1]) for term in terms))
+        if op == RAMP:
+            return scale, call("max", total, Const(0))
         return scale, total if op == SUM else call("abs", total)
 
 

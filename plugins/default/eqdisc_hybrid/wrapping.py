@@ -5,10 +5,20 @@ from typing import NamedTuple
 
 from eqdisc.numerics.jit import Array, helper
 from eqdisc_hybrid.chance import below, either_sign, log_uniform, uniform, weighted
-from eqdisc_hybrid.form import ABS, ASIN, COS, EXP, LOG, SIN, SUM, TANH, TERM, push
+from eqdisc_hybrid.form import ABS, ASIN, COS, EXP, LOG, RAMP, SIN, SUM, TANH, TERM, push
 from eqdisc_hybrid.parts import Part, push_part
 
-FUNCTION_SHARES = {SUM: 24, SIN: 18, COS: 18, EXP: 14, TANH: 13, LOG: 9, ABS: 2, ASIN: 2}
+FUNCTION_SHARES = {
+    SUM: 24,
+    SIN: 18,
+    COS: 18,
+    EXP: 14,
+    TANH: 13,
+    LOG: 9,
+    ABS: 1.5,
+    RAMP: 1.5,
+    ASIN: 2,
+}
 _EXPONENTS = (2.0, 2.0, 2.0, -1.0, -1.0, -1.0, 0.5, 0.5, -0.5, -2.0, 1.0)
 
 
@@ -44,8 +54,9 @@ def draw_wrap(u: Array, shares: Array, max_turn: float, rng: Array) -> Wrap:
     if op == ASIN:
         return Wrap(op, 1.0, (0.4 + 0.59 * uniform(rng)) / max(high, -low), 0.0)
     exponent = _EXPONENTS[below(rng, len(_EXPONENTS))] if op == SUM else 1.0
-    if op == ABS or (op == SUM and exponent >= 1):
-        return Wrap(op, exponent, 1 / spread, -anchor / spread if shifted else 0.0)
+    if op == ABS or op == RAMP or (op == SUM and exponent >= 1):
+        scale = either_sign(rng) / spread
+        return Wrap(op, exponent, scale, -anchor * scale if shifted or op == RAMP else 0.0)
     # A root, a reciprocal or a logarithm needs its argument on one side of zero.
     if (low > 0 or high < 0) and not shifted:
         return Wrap(op, exponent, log_uniform(rng, 0.3, 5.0) / anchor, 0.0)
