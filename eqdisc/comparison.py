@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from eqdisc.contract import Proposal, Regressor
-from eqdisc.discovery import INTERRUPTED, discover
+from eqdisc.discovery import discover
 from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.equation import Equation
 from eqdisc.errors import MethodError, OptionError, PluginError
@@ -131,7 +131,7 @@ def compare(
         except KeyboardInterrupt:
             failures[name] = "interrupted"
             break
-        if name in results and INTERRUPTED in results[name].notes:
+        if name in results and results[name].interrupted:
             break
     return Comparison(results, failures)
 

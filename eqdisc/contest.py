@@ -71,7 +71,9 @@ class Contest:
             return False
         if self.best is None:
             return True
-        tidying = (0.5 if candidate.is_exact else 0.15) * (candidate.digits.sum() + candidate.structure)
+        tidying = (0.5 if candidate.is_exact else 0.15) * (
+            candidate.digits.sum() + candidate.structure
+        )
         hope = snapping_gain(candidate) + tidying + max(candidate.penalty, 0)
         return bool(candidate.nats - hope < self.best.nats)
 

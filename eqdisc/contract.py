@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eqdisc.equation import Model
     from eqdisc.expr import Expr
     from eqdisc.problem import Problem
+    from eqdisc.result import Result
     from eqdisc.run import Run
     from eqdisc.schema import Schema
 
@@ -61,3 +62,11 @@ class Command(Protocol):
 
     def run(self, args: argparse.Namespace) -> None:
         """Print results to standard output. Raise an `EqdiscError` to fail."""
+
+
+class ModelKind(Protocol):
+    """A richer kind of result, such as a system that can be simulated."""
+
+    @classmethod
+    def restore(cls, results: Mapping[str, Result]) -> Any:
+        """Build one from the plain results in a model file, by target."""

@@ -25,11 +25,10 @@ from eqdisc.knowledge.prior import Prior
 from eqdisc.numerics import watch_compilation
 from eqdisc.options import configure, describe_options, option, option_fields
 from eqdisc.registry import DEFAULT_METHOD, Registry, default_registry
-from eqdisc.result import Result, Results
+from eqdisc.result import INTERRUPTED, Result, Results
 from eqdisc.run import Run
 from eqdisc.searching import load_backend, search
 
-INTERRUPTED = "The search was interrupted; this is the best so far."
 _FINISHING_SECONDS, _FINISHING_SECONDS_PER_ROW = 0.12, 3e-7
 
 
@@ -100,7 +99,7 @@ def discover(
     results: dict[str, Result] = {}
     for name in names:
         results[name] = job.run(table.without(set(names) - {name}), name)
-        if INTERRUPTED in results[name].notes:
+        if results[name].interrupted:
             break
     return Results(results)
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import pluggy
 
-from eqdisc.contract import Command, FeatureLibrary, Regressor, Renderer
+from eqdisc.contract import Command, FeatureLibrary, ModelKind, Regressor, Renderer
 
 hookspec = pluggy.HookspecMarker("eqdisc")
 hookimpl = pluggy.HookimplMarker("eqdisc")
@@ -34,4 +34,10 @@ def eqdisc_renderers() -> Mapping[str, type[Renderer]]:
 @hookspec
 def eqdisc_commands() -> Mapping[str, type[Command]]:
     """Subcommands of `eqdisc`."""
+    raise NotImplementedError
+
+
+@hookspec
+def eqdisc_model_kinds() -> Mapping[str, type[ModelKind]]:
+    """What `load` returns for a model file that has a `plugins` section of this name."""
     raise NotImplementedError

@@ -25,6 +25,7 @@ from eqdisc.expr import (
 from eqdisc.judging import Candidate, Judge
 
 _ROUNDS = 4
+_MAX_SIGMAS = 2.8  # how far a constant may be moved to give it a name
 _MAX_SNAPPED_SLOTS = 300
 _COINCIDENCE_NATS = 3.5  # a coefficient lies near some named number by chance often enough
 # A coefficient's value depends on the units. On few rows, a chance likeness to an exact number
@@ -83,11 +84,18 @@ def _slots(candidate: Candidate) -> dict[int, _Slot]:
         for arg in node.args if isinstance(node, Call) else ():
             if (i := places.get(id(arg))) is None:
                 continue
-            is_exponent, own = is_call(node, "pow"), candidate.digits[i] + (0.5 if id(arg) in outer else 2.5)
+            is_exponent, own = (
+                is_call(node, "pow"),
+                candidate.digits[i] + (0.5 if id(arg) in outer else 2.5),
+            )
             gone = node if is_call(node, "mul", "pow") else arg
-            digits = sum(candidate.digits[places[id(c)]] for c in free_constants(gone) if id(c) in places)
+            digits = sum(
+                candidate.digits[places[id(c)]] for c in free_constants(gone) if id(c) in places
+            )
             dropped = max(own + 1, digits + structure_nats(gone, 3) + 1)
-            slots[i] = _Slot(own, dropped, is_exponent, is_exponent or not few_rows or own > _SURE_DIGITS)
+            slots[i] = _Slot(
+                own, dropped, is_exponent, is_exponent or not few_rows or own > _SURE_DIGITS
+            )
     return slots
 
 
@@ -99,7 +107,9 @@ def _snap(candidate: Candidate, limit: float) -> tuple[Expr | None, float]:
     covariance = candidate.fit.covariance(candidate.misfit.sigma)
     fixed, gain = set[int](), 0.0
     while slots and len(fixed) < limit:
-        profit, goal, i = max((*_best_name(values[i], covariance[i, i], slot), i) for i, slot in slots.items())
+        profit, goal, i = max(
+            (*_best_name(values[i], covariance[i, i], slot), i) for i, slot in slots.items()
+        )
         if profit <= 0:
             break
         column = covariance[:, i] / covariance[i, i]
@@ -122,14 +132,16 @@ def _best_name(value: float, variance: float, slot: _Slot) -> tuple[float, float
         sign, reach = math.copysign(1, value), min(5 * math.sqrt(variance), 0.1 * abs(value))
         savings[sign] = slot.nats + 1
         spare = slot.nats - (0.0 if slot.is_exponent else _COINCIDENCE_NATS)
-        if not slot.is_exponent or abs(value) < 12.5 or slot.nats > 2 * _SURE_DIGITS:
+        if abs(value) < (12.5 if slot.is_exponent and slot.nats < 2 * _SURE_DIGITS else 1e4):
             savings.setdefault(float(round(value)), spare - number_nats(round(value) or 1))
         for name in exact_near(value, reach):
             rational = not (name.pi_power or name.root)
             if rational or not slot.is_exponent:
                 plain = rational and name.denominator <= 2
                 savings.setdefault(sign * name.value, spare - name.nats * (1 if plain else 2))
-    return max((saving - (value - goal) * (value - goal) / (2 * variance), goal) for goal, saving in savings.items())
+    costs = {goal: (value - goal) * (value - goal) / (2 * variance) for goal in savings}
+    plausible = (goal for goal in savings if goal == 0 or costs[goal] < 0.5 * _MAX_SIGMAS**2)
+    return max((savings[goal] - costs[goal], goal) for goal in plausible)
 
 
 def round_constants(candidate: Candidate) -> Expr:

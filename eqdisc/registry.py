@@ -9,7 +9,7 @@ import attrs
 import pluggy
 
 from eqdisc import hookspecs
-from eqdisc.contract import Command, FeatureLibrary, Regressor, Renderer
+from eqdisc.contract import Command, FeatureLibrary, ModelKind, Regressor, Renderer
 from eqdisc.errors import PluginError, suggestion
 
 Kind = TypeVar("Kind")
@@ -17,7 +17,7 @@ Kind = TypeVar("Kind")
 DEFAULT_METHOD = "hybrid"
 _HOMES = {
     "eqdisc-polysine": ("polysine", "polynomial", "identity", "terms"),
-    "eqdisc-lasso": ("lasso", "ols"),
+    "eqdisc-lasso": ("lasso", "ols", "stepwise"),
     "eqdisc-rvm": ("rvm",),
     "eqdisc-stlsq": ("stlsq", "sr3", "ssr", "frols"),
     "eqdisc-gplearn": ("gplearn",),
@@ -102,6 +102,7 @@ class Registry:
         self.libraries: Catalogue[FeatureLibrary] = Catalogue("library", self.failures)
         self.renderers: Catalogue[Renderer] = Catalogue("renderer", self.failures)
         self.commands: Catalogue[Command] = Catalogue("command", self.failures)
+        self.model_kinds: Catalogue[ModelKind] = Catalogue("model kind", self.failures)
 
     @property
     def catalogues(self) -> dict[str, Catalogue[Any]]:
@@ -111,6 +112,7 @@ class Registry:
             "eqdisc_feature_libraries": self.libraries,
             "eqdisc_renderers": self.renderers,
             "eqdisc_commands": self.commands,
+            "eqdisc_model_kinds": self.model_kinds,
         }
 
     def register(self, plugin: object, name: str = "") -> None:

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from eqdisc import expr as ex
-from eqdisc.discovery import INTERRUPTED, discover
+from eqdisc.discovery import discover
 from eqdisc.display import text_table
 from eqdisc.equation import Equation
 from eqdisc.errors import OptionError
@@ -92,6 +92,6 @@ def bootstrap(
         seed = int(rng.integers(2**32))
         result = discover(table, y, sample_weight=counts * weights, random_state=seed, **settings)
         equations.append(result.best)
-        if INTERRUPTED in result.notes:
+        if result.interrupted:
             break
     return Bootstrap(tuple(equations))

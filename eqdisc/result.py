@@ -14,8 +14,10 @@ from eqdisc import modelfile
 from eqdisc.contract import Renderer
 from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.equation import Equation, Model
-from eqdisc.errors import MethodError, OptionError, suggestion
+from eqdisc.errors import MethodError, ModelFileError, OptionError, suggestion
+from eqdisc.registry import default_registry
 
+INTERRUPTED = "The search was interrupted; this is the best so far."
 _RULES = ("accuracy", "best", "score")
 
 
@@ -86,6 +88,10 @@ class Result(_Output):
     """The method, its settings, the versions, and what the search used."""
     plugins: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
     """JSON values that plugins keep in the model file, each under its own name."""
+
+    @property
+    def interrupted(self) -> bool:
+        return INTERRUPTED in self.notes
 
     def select(self, rule: str | int | Callable[[Equation], float | bool | None]) -> Result:
         """The same result with another pick.
@@ -160,7 +166,9 @@ class Results(ResultsByName):
     results: Mapping[str, Result] = attrs.field(hash=False)
 
     def select(self, rule: str | int | Callable[[Equation], float | bool | None]) -> Results:
-        return Results({name: result.select(rule) for name, result in self.items()})
+        return attrs.evolve(
+            self, results={name: result.select(rule) for name, result in self.items()}
+        )
 
     def predict(self, X: Any) -> dict[str, Any]:
         return {name: result.predict(X) for name, result in self.items()}
@@ -176,10 +184,15 @@ class Results(ResultsByName):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The `Result` in a model file, or its `Results`. No plugin is needed, and nothing is run."""
-    results = [Result(**fields) for fields in modelfile.read(path)]
-    return (
-        results[0]
-        if len(results) == 1
-        else Results({r.best.schema.target.name: r for r in results})
-    )
+    """The `Result` in a model file, or its `Results`. No plugin is needed, and nothing in it is run.
+
+    If the file is of a plugin's own kind, and that plugin is installed, it is given that kind.
+    """
+    results = {r.best.schema.target.name: r for r in (Result(**f) for f in modelfile.read(path))}
+    first, kinds = next(iter(results.values())), default_registry().model_kinds
+    for kind in (name for name in first.plugins if name in kinds):
+        try:
+            return kinds[kind].restore(results)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelFileError(f"{path} is damaged, in its {kind} section: {error}") from error
+    return first if len(results) == 1 else Results(results)

@@ -33,16 +33,25 @@ def test_polish_mends_constants_unless_it_is_off(plane):
 
 
 def test_the_front_and_its_rules(plane):
-    noisy = plane.assign(y=plane.y + 0.06 * plane.c + np.random.default_rng(1).normal(0, 0.3, 200))
+    noisy = plane.assign(y=plane.y + 0.03 * plane.c + np.random.default_rng(1).normal(0, 0.3, 200))
     result = eqdisc.discover(
-        noisy, "y", method=Listed((1.0 * Var(1), ROUGH, ROUGH + 0.1 * Var(2))), polish=False
+        noisy,
+        "y",
+        method=Listed(
+            (
+                -3.0 * Var(1),
+                2.0 * Var(0) - 3.0 * Var(1),
+                2.0 * Var(0) - 3.0 * Var(1) + 0.03 * Var(2),
+            )
+        ),
+        polish=False,
     )
     for simple, better in itertools.pairwise(result.front):
         gained = better.complexity - simple.complexity
         assert gained > 0
         assert better.score == pytest.approx(np.log(simple.loss / better.loss) / gained, abs=1e-6)
-    assert result.best.sympy().free_symbols == result.select("best").best.sympy().free_symbols
-    assert result.select("accuracy").best == result.front[-1] != result.best
+    assert result.select("best").best == result.select("score").best == result.front[-2]
+    assert result.select("accuracy").best == result.front[-1]
     assert result.select(lambda equation: equation.complexity).best == result.front[0]
     assert result.select(result.front[1].complexity).best == result.front[1]
     assert str(result.best) in repr(result)
@@ -67,7 +76,7 @@ def test_a_pole_among_the_rows_needs_evidence():
     x = np.array([1, 2, 3, 4, 5, 6, 7, 8.0])
     y = x + np.array([0, 0.01, -0.01, -0.1, 0.1, 0.01, 0, -0.01])
     pole = Var(0) + 0.05 / (Var(0) - Const(4.5, free=True))
-    assert str(eqdisc.discover(x, y, method=Listed((1.0 * Var(0), pole))).best) == "x0"
+    assert eqdisc.discover(x, y, method=Listed((1.0 * Var(0), pole))).best.form == "c0*x0"
 
 
 def test_constants_are_fitted_on_all_rows():

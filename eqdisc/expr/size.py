@@ -4,10 +4,21 @@ import math
 from functools import lru_cache
 
 from eqdisc.expr.exact import exact_name
-from eqdisc.expr.tree import MINUS_ONE, Call, Const, Expr, Var, is_call, split_power, split_term, terms
+from eqdisc.expr.tree import (
+    MINUS_ONE,
+    Call,
+    Const,
+    Expr,
+    Var,
+    is_call,
+    split_power,
+    split_term,
+    terms,
+)
 
 _OPERATOR_NATS = 1.0
 _FUNCTION_NATS = 3.0
+_PLANE_NATS = 1.0
 _STEEP_NATS = 5.0  # a very high power is mostly an exponential in disguise
 # Marking a constant as free; its digits are charged apart. Inside a bracket or a function it costs
 # more, since there are many such places at which one might fit the noise.
@@ -39,8 +50,16 @@ def number_nats(value: float) -> float:
 
 def structure_nats(expr: Expr, n_inputs: int) -> float:
     """The cost of writing a formula down, but for the digits of its free constants."""
-    coefficients = sum(split_term(term)[0].free for term in terms(expr))
-    return _nats(expr, n_inputs) - coefficients * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
+    parts = [split_term(term) for term in terms(expr)]
+    scalings = sum(c.free and (bool(factors) or len(parts) == 1) for c, factors in parts)
+    nats = _nats(expr, n_inputs) - scalings * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
+    bodies = [factors for _, factors in parts if factors]
+    if bodies and all(len(factors) == 1 and isinstance(factors[0], Var) for factors in bodies):
+        # A plane is the common form where there is no neat law: only its inputs need naming.
+        choices = n_inputs * math.comb(n_inputs, min(len(bodies), n_inputs // 2))
+        offset = _INNER_CONSTANT_NATS * (len(parts) > len(bodies) == 1)
+        return min(nats, _PLANE_NATS + math.log(choices) + offset + _COEFFICIENT_NATS * len(parts))
+    return nats
 
 
 def _nats(expr: Expr, n_inputs: int) -> float:

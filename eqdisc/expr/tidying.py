@@ -122,6 +122,8 @@ class _Rewriter:
                 yield from self._shift_phase(node)
             case "exp" | "log" | "abs":
                 yield from self._lift_constant(node)
+            case "tanh":
+                yield 1 - 2 / (call("exp", _scaled(node.args[0], Const(2))) + 1)
             case "asin":
                 yield Const(math.pi / 2) - call("acos", node.args[0])
         if node.operator in ("sin", "tanh", "asin", "atan", "tan"):
@@ -271,6 +273,8 @@ class _Rewriter:
         elif is_call(base, "sin", "cos") and exponent == Const(2):
             doubled = call("cos", _scaled(base.args[0], Const(2)))
             yield Const(0.5) + Const(0.5 if base.operator == "cos" else -0.5) * doubled
+        elif is_call(base, "tanh") and exponent == Const(-1):
+            yield 1 + 2 / (call("exp", _scaled(base.args[0], Const(2))) - 1)
         elif is_call(base, "exp"):
             yield call("exp", _scaled(base.args[0], exponent))
         elif is_call(base, "abs") and exponent.value % 2 == 0:

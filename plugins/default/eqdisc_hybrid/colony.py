@@ -22,12 +22,10 @@ from eqdisc_hybrid.lowering import new_bench
 from eqdisc_hybrid.screening import new_screen
 
 
-PARENTS, EDITS, PICKS, PAGES = (
-    24,
-    6,
-    3,
-    7,
-)
+PARENTS = 24  # in a generation
+EDITS = 6  # of each parent
+PICKS = 3  # pieces that a screened edit tries
+PAGES = 7  # in the bank
 _PARENTS_PER_TASK = 3
 
 

@@ -41,7 +41,9 @@ class Pool:
             residual = (y - predicted) * np.sqrt(weights) / np.hypot(1, predicted / noise.floor)
             inlying = np.abs(residual) <= (8 * misfit.sigma if noise.heavy_tailed else math.inf)
             self._weights, self._inliers = misfit.weights, np.flatnonzero(inlying)
-            self._noise_share = misfit.sigma / (root_mean_square(np.sqrt(misfit.weights) * y) or 1.0)
+            self._noise_share = misfit.sigma / (
+                root_mean_square(np.sqrt(misfit.weights) * y) or 1.0
+            )
             self.exact = self._noise_share < 1e-12 and inlying.all()
             self.noisy = not self.exact and _looks_like_noise(X, residual, inputs_of(pick))
 

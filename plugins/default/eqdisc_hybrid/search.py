@@ -18,7 +18,7 @@ from eqdisc_hybrid.colony import Colony
 from eqdisc_hybrid.crew import Crew
 from eqdisc_hybrid.form import MAX_NODES, NODE
 from eqdisc_hybrid.pool import Pool
-from eqdisc_hybrid.starts import cycles, simple_laws, to_forms
+from eqdisc_hybrid.starts import cycles, planes, simple_laws, to_forms
 from eqdisc_hybrid.vocabulary import draw_vocabulary
 
 _MAX_THREADS = 8
@@ -50,10 +50,12 @@ class _Search:
         for epoch in itertools.count():
             archive = self._run_epoch(epoch)
             self._review(archive)
-            yield from self._report(
-                None if epoch == 0 else 20 if self.pool.noisy else 2
-            )
+            yield from self._report(None if epoch == 0 else 20 if self.pool.noisy else 2)
             yield from self._report_obedient(archive)
+            if epoch == 0 and len(self.records) and self.records[0]["loss"] > EXACT:
+                # Where there is no neat law a plane may do best, though it is too long for a colony.
+                for plane in planes(*self.pool.rows[:2]):
+                    yield Proposal(self.pool.scales.scale_up(plane), keep_terms=True)
             if self.run.expired:
                 break
             if self.run.best is not None and (pick is None or self.run.best.shape != pick.shape):

@@ -25,6 +25,7 @@ from eqdisc_hybrid.bank import Vocabulary
 from eqdisc_hybrid.form import INPUT, MAX_NODES, NODE, RAMP, SUM, TERM
 from eqdisc_hybrid.wrapping import FUNCTION_SHARES
 
+_MAX_PLANE_INPUTS = 30
 _BINS, _PADDING = 4096, 4
 _MIN_PEAK = 12.0  # times the power that noise has at a frequency
 
@@ -84,6 +85,16 @@ def simple_laws(data: Data, words: Vocabulary) -> Iterator[Expr]:
         powers = zip(usable[kept], exponents, free, strict=True)
         law = mul(*(Var(i) ** Const(e if loose else round(e), loose) for i, e, loose in powers))
         yield math.exp(min(max(level, -300), 300)) * law
+
+
+def planes(X: Array, y: Array) -> Iterator[Expr]:
+    """Linear fits on ever fewer inputs, dropping the least significant each time."""
+    kept = _strongest(X.T, y, min(_MAX_PLANE_INPUTS, len(y) // 4))[0].tolist()
+    while kept:
+        inverse = np.linalg.pinv(np.column_stack([X[:, kept], np.ones(len(y))]))
+        *slopes, intercept = (inverse @ y).tolist()
+        yield add(*(slope * Var(i) for i, slope in zip(kept, slopes, strict=True))) + intercept
+        del kept[np.argmin(np.abs(slopes) / np.linalg.norm(inverse[:-1], axis=1))]
 
 
 def cycles(X: Array, residual: Array) -> Iterator[Expr]:

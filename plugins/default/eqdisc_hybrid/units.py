@@ -7,7 +7,7 @@ import math
 import attrs
 import numpy as np
 
-from eqdisc import Rows
+from eqdisc import Rows, Scaling
 from eqdisc.expr import Const, Expr, Var, add, call, mul, substitute
 from eqdisc.numerics import Array, root_mean_square
 from eqdisc.numerics.tape import FUNCTION_CODES
@@ -40,6 +40,9 @@ class Scales:
         return (
             substitute(expr, [Var(i) * float(s) for i, s in enumerate(self.inputs)]) / self.target
         )
+
+    def scale_up(self, expr: Expr) -> Expr:
+        return Scaling(self.inputs, self.target).restore(expr)
 
     def to_expr(self, form: Array) -> Expr | None:
         """A form as an expression in the user's units, unless its constants overflow there."""

@@ -9,7 +9,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
 
 _FUNCTIONS = {"abs": "fabs", "min": "fmin", "max": "fmax"}
 _WORDS = """
@@ -39,16 +39,21 @@ class C(CodeRenderer):
     """A C function."""
 
     reserved: ClassVar = _WORDS
+    positional_constants: ClassVar = True
 
     def printer(self, names: list[str]) -> _Printer:
         return _Printer(names)
 
     def render(self, model: eqdisc.Model) -> str:
         lines = ["#include <math.h>"]
-        for function in self.functions(model):
+        for function in (functions := list(self.functions(model))):
             arguments = ", ".join(f"double {name}" for name in function.arguments) or "void"
             lines += ["", *(f"// {line}" for line in function.comment)]
             lines += [f"double {function.name}({arguments})", "{"]
             lines += [f"    const double {local} = {text};" for local, text in function.steps]
             lines += [f"    return {function.value};", "}"]
+        if rates := self.rates(model, functions, "{}[{}]", 0):
+            forcing = "const double forcing[], " * is_forced(model)
+            lines += ["", f"void rhs(const double state[], {forcing}double rate[])", "{"]
+            lines += [*(f"    rate[{i}] = {rate};" for i, rate in enumerate(rates)), "}"]
         return "\n".join([*lines, ""])

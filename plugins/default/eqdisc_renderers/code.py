@@ -27,6 +27,7 @@ from eqdisc.expr import (
     is_call,
 )
 
+_SYSTEM_WORDS = ("rhs", "state", "forcing", "rate")
 _MAX_NAME = 48
 _MAX_STATEMENT_NODES = 200
 
@@ -82,6 +83,8 @@ class Function:
     steps: list[tuple[str, str]]
     """Local variables and their expressions."""
     value: str
+    used: list[int]
+    """The position of each of `inputs` in the schema."""
 
     @property
     def arguments(self) -> list[str]:
@@ -116,6 +119,7 @@ class CodePrinter(Printer):
 class CodeRenderer:
     reserved: ClassVar[Collection[str]]
     ignore_case: ClassVar[bool] = False
+    positional_constants: ClassVar[bool] = False
 
     name: str | None = eqdisc.option(None, "the function's name; default: the target's", kind=str)
     constants: bool = eqdisc.option(False, "make the fitted constants named arguments")
@@ -123,9 +127,30 @@ class CodeRenderer:
     def printer(self, names: list[str]) -> CodePrinter:
         raise NotImplementedError
 
+    def taken(self) -> list[str]:
+        """The words that no identifier may be."""
+        return list(self.reserved)
+
+    def rates(
+        self, model: eqdisc.Model, functions: list[Function], element: str, base: int
+    ) -> list[str]:
+        """For a system of ODEs, the call that gives each rate; `element` formats an array's element."""
+        states, literal = state_count(model), self.printer([]).literal
+        calls = []
+        for function in functions if states else ():
+            places = [
+                ("state", i) if i < states else ("forcing", i - states) for i in function.used
+            ]
+            arguments = [element.format(array, i + base) for array, i in places]
+            arguments += (
+                map(literal, function.constants.values()) if self.positional_constants else ()
+            )
+            calls.append(f"{function.name}({', '.join(arguments)})")
+        return calls
+
     def functions(self, model: eqdisc.Model) -> Iterator[Function]:
         """A function for each equation. It takes the inputs that it uses, in the table's order."""
-        names = Names(self.reserved, self.ignore_case)
+        names = Names([*self.taken(), *_SYSTEM_WORDS * bool(state_count(model))], self.ignore_case)
         inputs = [names.claim(name) for name in model.schema.names]
         targets = [equation.schema.target.name for equation in model.equations]
         if self.name:
@@ -145,7 +170,21 @@ class CodeRenderer:
             steps: list[tuple[str, Expr]] = []
             value = printer.print(_split(expr, names, steps))
             printed = [(local, printer.print(part)) for local, part in steps]
-            yield Function(name, comment, [inputs[i] for i in used], constants, printed, value)
+            yield Function(
+                name, comment, [inputs[i] for i in used], constants, printed, value, used
+            )
+
+
+def state_count(model: eqdisc.Model) -> int:
+    """If the equations are the rates of change of the first inputs, their number; else 0."""
+    is_system = model.origin.get("system") is True and len(model.equations) <= len(
+        model.schema.inputs
+    )
+    return len(model.equations) * is_system
+
+
+def is_forced(model: eqdisc.Model) -> bool:
+    return any(i >= state_count(model) for e in model.equations for i in inputs_of(e.expr))
 
 
 def _with_arguments(equation: eqdisc.Equation, names: Names) -> tuple[Expr, dict[str, float]]:

@@ -9,7 +9,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, Function
 
 _WIDTH = 96
 _RESULT = "output"
@@ -51,8 +51,9 @@ def _continued(statement: str, indent: str) -> list[str]:
 class Fortran(CodeRenderer):
     """A Fortran module with a pure elemental function."""
 
-    reserved: ClassVar = (*_INTRINSICS, "real64", "iso_fortran_env", "eqdisc_equations", _RESULT)
+    reserved: ClassVar = (*_INTRINSICS, "real64", "iso_fortran_env", _RESULT)
     ignore_case: ClassVar = True
+    positional_constants: ClassVar = True
 
     module: str = eqdisc.option("eqdisc_equations", "the module's name")
 
@@ -61,11 +62,25 @@ class Fortran(CodeRenderer):
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,62}", name):
             raise eqdisc.OptionError(f"module must be a Fortran name, not {name!r}")
 
+    def taken(self) -> list[str]:
+        return [*self.reserved, self.module]
+
     def printer(self, names: list[str]) -> _Printer:
         return _Printer(names)
 
     def render(self, model: eqdisc.Model) -> str:
-        body = [line for function in self.functions(model) for line in self._function(function)]
+        functions = list(self.functions(model))
+        body = [line for function in functions for line in self._function(function)]
+        if rates := self.rates(model, functions, "{}({})", 1):
+            arrays = ["state", "forcing"][: 1 + is_forced(model)]
+            statements = [f"real(real64), intent(in) :: {', '.join(f'{a}(:)' for a in arrays)}"]
+            statements += [f"real(real64) :: rate({len(rates)})"]
+            statements += [f"rate({i}) = {rate}" for i, rate in enumerate(rates, start=1)]
+            body += ["", f"  pure function rhs({', '.join(arrays)}) result(rate)"]
+            body += [
+                *(line for s in statements for line in _continued(s, "    ")),
+                "  end function rhs",
+            ]
         head = ["  use, intrinsic :: iso_fortran_env, only: real64", "  implicit none", "contains"]
         return "\n".join(
             [f"module {self.module}", *head, *body, "", f"end module {self.module}", ""]

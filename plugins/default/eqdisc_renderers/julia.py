@@ -8,7 +8,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
 
 _WORDS = """
     baremodule begin break catch const continue do else elseif end export false finally for function
@@ -38,7 +38,7 @@ class Julia(CodeRenderer):
 
     def render(self, model: eqdisc.Model) -> str:
         lines = []
-        for function in self.functions(model):
+        for function in (functions := list(self.functions(model))):
             keywords = ", ".join(f"{name}={value!r}" for name, value in function.constants.items())
             arguments = ", ".join(function.inputs) + f"; {keywords}" * bool(keywords)
             lines += [
@@ -48,5 +48,7 @@ class Julia(CodeRenderer):
             lines += [f"    {name} = float({name})" for name in function.inputs]
             lines += [f"    {local} = {text}" for local, text in function.steps]
             lines += [f"    return {function.value}", "end", ""]
+        if rates := self.rates(model, functions, "{}[{}]", 1):
+            lines += [f"rhs(state{', forcing' * is_forced(model)}) = [{', '.join(rates)}]", ""]
         uses_erf = any("erf(" in line for line in lines if not line.startswith("#"))
         return "\n".join([_ERF, ""] * uses_erf + lines)

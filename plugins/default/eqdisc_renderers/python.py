@@ -10,7 +10,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
 
 _NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "min": "minimum", "max": "maximum"}
 
@@ -43,13 +43,16 @@ class Python(CodeRenderer):
 
     def render(self, model: eqdisc.Model) -> str:
         module, lines = self.printer([]).module, []
-        for function in self.functions(model):
+        for function in (functions := list(self.functions(model))):
             defaults = [f"{name}={value!r}" for name, value in function.constants.items()]
             lines += ["", "", *(f"# {line}" for line in function.comment)]
             lines.append(f"def {function.name}({', '.join([*function.inputs, *defaults])}):")
             lines += [f"    {x} = {module}.asarray({x}, dtype=float)" for x in function.inputs]
             lines += [f"    {local} = {text}" for local, text in function.steps]
             lines.append(f"    return {function.value}")
+        if rates := self.rates(model, functions, "{}[{}]", 0):
+            lines += ["", "", f"def rhs(state{', forcing' * is_forced(model)}):"]
+            lines.append(f"    return {module}.array([{', '.join(rates)}])")
         imports = ["import jax.numpy as jnp" if self.jax else "import numpy as np"]
         if any("special.erf(" in line for line in lines):
             imports.append(f"from {'jax.' * self.jax}scipy import special")

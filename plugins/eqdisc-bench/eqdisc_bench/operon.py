@@ -47,7 +47,7 @@ class Operon:
             random_state=run.seed,
         ).fit(numpy.asfortranarray(X), y)
         names = [f"x{i}" for i in range(X.shape[1])]
-        for member in sorted(model.pareto_front_, key=lambda member: member["bic"]):
+        for member in sorted(model.pareto_front_, key=lambda member: member["mean_squared_error"]):
             with suppress(eqdisc.FormulaError):  # an infinite constant
                 expr = parse(model.get_model_string(member["tree"], 12, names), names)
                 yield eqdisc.Proposal(scaling.restore(loosen(expr, inside=True)))

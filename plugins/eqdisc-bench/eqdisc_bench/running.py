@@ -14,7 +14,6 @@ from typing import Any
 import attrs
 
 import eqdisc
-from eqdisc.discovery import INTERRUPTED
 from eqdisc.spreading import spread
 from eqdisc_bench.formulas import Formula, load_suite
 from eqdisc_bench.rule import RECOVERED, verdict
@@ -74,7 +73,7 @@ def attempt(trial: Trial) -> Record:
             "seconds": time.perf_counter() - started,
             "answer": str(error),
         }
-    if INTERRUPTED in result.notes:
+    if result.interrupted:
         raise KeyboardInterrupt
     seconds = result.origin["seconds"] - result.origin["start_up_seconds"]
     outcome = verdict(trial.formula, result.best.numeric, trial.noise)

@@ -48,7 +48,7 @@ def test_a_users_table_and_an_interrupted_run(tmp_path, monkeypatch, capsys):
         "--suite",
         "mine.csv",
         "--methods",
-        "hybrid,ols",
+        "hybrid,lasso",
         "-o",
         "runs.jsonl",
         "--json",
@@ -58,7 +58,7 @@ def test_a_users_table_and_an_interrupted_run(tmp_path, monkeypatch, capsys):
     assert main(command) == 0
     assert [(row["method"], row["recovered"]) for row in json.loads(capsys.readouterr().out)] == [
         ("hybrid", 2),
-        ("ols", 1),
+        ("lasso", 1),
     ]
 
     lines = (tmp_path / "runs.jsonl").read_text().splitlines()

@@ -66,6 +66,39 @@ class LeastSquares(eqdisc.SparseRegressor):
         yield eqdisc.Coefficients(model.fit(system.matrix, system.target).coef_)
 
 
+@attrs.frozen(kw_only=True)
+class Stepwise(eqdisc.SparseRegressor):
+    """Least squares on the best few terms, found by a beam search."""
+
+    max_terms: int = eqdisc.option(12, "the most terms", low=1)
+    beam: int = eqdisc.option(12, "sets of terms kept at each size", low=1)
+
+    def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
+        import numpy as np
+
+        matrix, width = system.matrix, system.matrix.shape[1]
+        norms, supports = np.square(matrix).sum(axis=0), [frozenset[int]()]
+        for _ in range(min(self.max_terms, *matrix.shape)):
+            errors = {}
+            for support in supports:
+                basis = np.linalg.qr(matrix[:, sorted(support)])[0]
+                left, residual = (a - basis @ (basis.T @ a) for a in (matrix, system.target))
+                novelty = np.square(left).sum(axis=0)
+                gains = np.square(residual @ left) / np.where(
+                    novelty > 1e-20 * norms, novelty, np.inf
+                )
+                for j in np.argsort(-gains, kind="stable")[: self.beam].tolist():
+                    if gains[j] > 0:
+                        errors[support | {j}] = np.square(
+                            residual - left[:, j] * (residual @ left[:, j]) / novelty[j]
+                        ).sum()
+            supports = sorted(errors, key=errors.__getitem__)[: self.beam]
+            for support in supports:
+                yield eqdisc.Coefficients(system.refit(np.isin(np.arange(width), list(support))))
+            if not supports or errors[supports[0]] < 1e-24 * (system.target @ system.target):
+                return
+
+
 @eqdisc.hookimpl
 def eqdisc_regressors() -> dict[str, type]:
-    return {"lasso": Lasso, "ols": LeastSquares}
+    return {"lasso": Lasso, "ols": LeastSquares, "stepwise": Stepwise}

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from eqdisc_lasso import Lasso, LeastSquares
+from eqdisc_lasso import Lasso, LeastSquares, Stepwise
 from sklearn import linear_model
 
 import eqdisc
@@ -8,12 +8,12 @@ from eqdisc.testing import REGRESSOR_CHECKS
 
 
 @pytest.mark.parametrize("check", REGRESSOR_CHECKS)
-@pytest.mark.parametrize("method", [Lasso(), LeastSquares()])
+@pytest.mark.parametrize("method", [Lasso(), LeastSquares(), Stepwise()])
 def test_conformance(method, check):
     check(method)
 
 
-@pytest.mark.parametrize("method", ["lasso", "ols"])
+@pytest.mark.parametrize("method", ["lasso", "ols", "stepwise"])
 def test_the_worked_example(halved_example, method):
     assert (
         str(eqdisc.discover(halved_example, "y", method=method).best)
