@@ -1,6 +1,7 @@
 """Fixtures shared by the host's tests and the plugins'."""
 
 import os
+import shutil
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -63,3 +64,16 @@ def random_exprs():
         return found
 
     return formulas
+
+
+@pytest.fixture
+def tool():
+    """Finds a compiler. Without it the test is skipped, except in CI."""
+
+    def find(name):
+        if not (path := shutil.which(os.environ.get(f"EQDISC_{name.upper()}", name))):
+            missing = pytest.fail if os.environ.get("EQDISC_REQUIRE_TOOLS") else pytest.skip
+            missing(f"{name} is not installed")
+        return path
+
+    return find

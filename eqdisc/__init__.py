@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from eqdisc.discovery import discover
     from eqdisc.equation import Equation, Model
     from eqdisc.estimator import EquationRegressor
-    from eqdisc.problem import Problem, Rows, Scaling
-    from eqdisc.result import Result, Results, load
     from eqdisc.formula import fit_formula
+    from eqdisc.problem import Problem, Rows, Scaling
     from eqdisc.resampling import Bootstrap, bootstrap
+    from eqdisc.result import Result, Results, load
     from eqdisc.sparse import Coefficients, SparseRegressor
     from eqdisc.tables import read_table
 
@@ -51,6 +51,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "Bootstrap",
     "Coefficients",
     "Command",
     "Comparison",
@@ -58,6 +59,7 @@ __all__ = [
     "EqdiscError",
     "Equation",
     "EquationRegressor",
+    "ExtrapolationWarning",
     "FeatureLibrary",
     "FormulaError",
     "MethodError",
@@ -71,20 +73,18 @@ __all__ = [
     "Regressor",
     "Renderer",
     "Result",
+    "Results",
     "Rows",
     "Run",
     "Scaling",
     "Schema",
     "SparseRegressor",
     "Variable",
-    "compare",
-    "Results",
-    "fit_formula",
-    "Bootstrap",
     "bootstrap",
-    "ExtrapolationWarning",
+    "compare",
     "default_registry",
     "discover",
+    "fit_formula",
     "hookimpl",
     "load",
     "option",

@@ -28,7 +28,9 @@ class Table:
 
     @classmethod
     def of(cls, data: Any, units: Mapping[str, str] | None = None) -> Table:
-        """Units come from headers such as `v [m/s]`, from `data.attrs`, and above all from `units`."""
+        """Units come from headers such as `v [m/s]`, from `data.attrs`, and
+        above all from `units`.
+        """
         if isinstance(data, Table):
             return cls(dict(data.columns), data.units | dict(units or {}), data.named)
         pairs, named = _raw_columns(data)
@@ -65,7 +67,8 @@ class Table:
         if not self.named:
             if len(self.columns) != len(names):
                 raise DataError(
-                    f"X has {len(self.columns)} columns, but the fit had {len(names)}: {', '.join(names)}"
+                    f"X has {len(self.columns)} columns, but the fit had {len(names)}: "
+                    f"{', '.join(names)}"
                 )
             columns = dict(zip(names, self.columns.values(), strict=True))
         else:

@@ -32,7 +32,8 @@ class Proposal:
 class Regressor(Protocol):
     """A method. These class attributes are optional.
 
-    `supports`: which of `"weights"`, `"operators"` and `"guesses"` it honours; the others are refused
+    `supports`: which of `"weights"`, `"operators"` and `"guesses"` it honours; the others
+    are refused
     by name. `"streaming"` says that it reads every row, so that the host need not choose a sample.
     `backend`: a module that the host imports first, off the clock.
     `missing()`: a class method that says why the method cannot run here, or returns None.

@@ -169,7 +169,8 @@ class _Job:
                 front, best = pick_by_holdout(front, problem.schema, unseen)
             if broken := problem.knowledge.broken(pick.candidate.expr):
                 run.note(
-                    f"No equation that was found obeys every constraint; the pick breaks: {'; '.join(broken)}."
+                    "No equation that was found obeys every constraint; the pick "
+                    f"breaks: {'; '.join(broken)}."
                 )
         if run.interrupted:
             run.note(INTERRUPTED)

@@ -10,11 +10,11 @@ import attrs
 import numpy as np
 
 from eqdisc import expr as ex
+from eqdisc.columns import Table
 from eqdisc.equation import Equation
 from eqdisc.errors import DataError, MethodError, OptionError, suggestion
 from eqdisc.finishing import describe
 from eqdisc.grouping import share_across_groups
-from eqdisc.columns import Table
 from eqdisc.intake import read_data
 from eqdisc.judging import Judge
 from eqdisc.numerics import NoiseModel, fit_from_anywhere, watch_compilation

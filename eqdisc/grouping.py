@@ -10,7 +10,9 @@ from eqdisc.numerics import fit_from_anywhere
 
 
 def share_across_groups(form: Expr, judge: Judge, effort: float) -> Candidate | None:
-    """Fit the form to each group alone, then share each constant if that shortens the description."""
+    """Fit the form to each group alone, then share each constant if that
+    shortens the description.
+    """
     group, slots = judge.knowledge.group, free_constants(form)
     assert group is not None
     codes = judge.rows.X[:, group]

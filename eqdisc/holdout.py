@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
+from eqdisc.columns import as_numbers, find_column, label_codes
 from eqdisc.equation import Equation
 from eqdisc.errors import OptionError
 from eqdisc.expr import Var, substitute
-from eqdisc.columns import as_numbers, find_column, label_codes
 from eqdisc.numerics import Array, evaluate
 from eqdisc.problem import Rows
 from eqdisc.schema import Schema
@@ -64,7 +64,9 @@ def held_out(spec: float | str, columns: Mapping[str, Any], kept: Array, seed: i
 def pick_by_holdout(
     front: Sequence[Equation], searched: Schema, rows: Rows
 ) -> tuple[list[Equation], Equation]:
-    """The front with held-out losses, and the simplest equation within a standard error of the best."""
+    """The front with held-out losses, and the simplest equation within a standard error of the
+    best.
+    """
     places = [
         Var(searched.names.index(name) if name in searched.names else 0)
         for name in front[0].schema.names

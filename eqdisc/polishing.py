@@ -9,15 +9,15 @@ import numpy as np
 from eqdisc.expr import (
     Call,
     Const,
-    split_term,
-    structure_nats,
-    terms,
     Expr,
     exact_near,
     free_constants,
     is_call,
     number_nats,
     simplify,
+    split_term,
+    structure_nats,
+    terms,
     tidy,
     walk,
     with_constants,
@@ -145,7 +145,9 @@ def _best_name(value: float, variance: float, slot: _Slot) -> tuple[float, float
 
 
 def round_constants(candidate: Candidate) -> Expr:
-    """The equation without the digits that move its predictions by under a millionth of the noise."""
+    """The equation without the digits that move its predictions by under a
+    millionth of the noise.
+    """
     fit, rows = candidate.fit, len(candidate.predicted)
     slack = max(_ROUNDING_SHARE * candidate.misfit.sigma, 2e-14 * fit.scale)
     steps = math.sqrt(rows) / fit.precisions(slack)

@@ -72,7 +72,9 @@ class Problem:
         return attrs.evolve(self, rows=Rows(X, y, weights / weights.mean()).take(shuffled))
 
     def chunks(self, size: int = 16_384) -> Iterator[Rows]:
-        """Every row, a block at a time. The blocks are shuffled, so that any few are a fair sample."""
+        """Every row, a block at a time. The blocks are shuffled, so that any
+        few are a fair sample.
+        """
         for start in np.random.default_rng(0).permutation(range(0, self.n_rows, size)):
             yield self._rows.take(slice(start, start + size))
 

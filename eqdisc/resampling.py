@@ -11,11 +11,11 @@ import attrs
 import numpy as np
 
 from eqdisc import expr as ex
+from eqdisc.columns import Table, as_numbers
 from eqdisc.discovery import discover
 from eqdisc.display import text_table
 from eqdisc.equation import Equation
 from eqdisc.errors import OptionError
-from eqdisc.columns import Table, as_numbers
 
 _ANY = ex.Const(1, name="c")
 
@@ -53,7 +53,9 @@ class Bootstrap:
 
 
 def _terms(equation: Equation) -> list[str]:
-    """The terms with brackets multiplied out and constants hidden, so that spelling does not count."""
+    """The terms with brackets multiplied out and constants hidden, so that
+    spelling does not count.
+    """
 
     def expanded(expr: ex.Expr) -> list[ex.Expr]:
         if not ex.is_call(expr, "add", "mul"):

@@ -184,7 +184,8 @@ class Results(ResultsByName):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The `Result` in a model file, or its `Results`. No plugin is needed, and nothing in it is run.
+    """The `Result` in a model file, or its `Results`. No plugin is needed, and nothing in
+    it is run.
 
     If the file is of a plugin's own kind, and that plugin is installed, it is given that kind.
     """

@@ -92,7 +92,8 @@ def search_within(
 ) -> Found:
     """Seek `rows.y` as a function of `inputs`, which are formulas in the outer problem's inputs.
 
-    Uses a `share` of what is left of the run. Rows that are not finite or have no weight are skipped.
+    Uses a `share` of what is left of the run. Rows that are not finite or have no weight
+    are skipped.
     `guesses` may be given only if the inputs are the outer problem's own.
     """
     X = np.array([evaluate(expr, rows.X) for expr in inputs]).reshape(len(inputs), len(rows.y)).T

@@ -143,7 +143,9 @@ class _Design:
         return error, int(np.count_nonzero(values)), attrs.evolve(point, values=values)
 
     def shortlist(self, best: Mapping[int, tuple[float, Coefficients]]) -> list[int]:
-        """The sizes worth the host's time, the likeliest first: those not far above the best by BIC."""
+        """The sizes worth the host's time, the likeliest first: those not far above the best by
+        BIC.
+        """
         rows = self.system.rows
 
         def bic(size: int) -> float:

@@ -33,7 +33,9 @@ class Uncertainty:
         return [math.sqrt(max(row[i], 0)) for i, row in enumerate(self.covariance)]
 
     def half_widths(self, expr: Expr, X: Array, level: float, noise: bool) -> Array:
-        """Half the width of the interval for the curve on each row or, with `noise`, for a new row."""
+        """Half the width of the interval for the curve on each row or, with
+        `noise`, for a new row.
+        """
         import numpy as np
         from scipy import special
 

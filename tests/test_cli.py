@@ -34,7 +34,8 @@ def test_fit_predict_export(run, plane):
 
 def test_options_reach_the_method_and_its_library(run):
     out = run(
-        "fit t.csv --target y --method stlsq --library polynomial --set degree=2 --set threshold=.1 --json"
+        "fit t.csv --target y --method stlsq --library polynomial --set degree=2 "
+        "--set threshold=.1 --json"
     ).out
     options = json.loads(out)["targets"][0]["origin"]["options"]
     assert (options["threshold"], options["library"]) == (0.1, {"degree": 2})

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
     page
-    for page in sorted(ROOT.glob("docs/*.md")) + [ROOT / "README.md"]
+    for page in [*sorted(ROOT.glob("docs/*.md")), ROOT / "README.md"]
     if BLOCK.search(page.read_text("utf-8"))
 ]
 

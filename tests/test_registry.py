@@ -94,7 +94,8 @@ def test_registering_in_code(plane):
 
 def test_the_host_and_every_entry_point_import_nothing_heavy(tmp_path, monkeypatch):
     (tmp_path / "everything.py").write_text(
-        "import eqdisc, eqdisc.cli\neqdisc.cli.build_parser()\nassert not eqdisc.default_registry().failures"
+        "import eqdisc, eqdisc.cli\neqdisc.cli.build_parser()\nassert not "
+        "eqdisc.default_registry().failures"
     )
     monkeypatch.chdir(tmp_path)
     check_import_is_light("everything")

@@ -18,7 +18,6 @@ from typing import Any
 from eqdisc.errors import OptionError
 from eqdisc.registry import DEFAULT_METHOD
 
-
 TABLE_HELP = "a CSV, TSV, text, Excel or Parquet file"
 
 
@@ -47,8 +46,8 @@ def add_pairs(
     parser.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=help)
 
 
-def add_method(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", default=DEFAULT_METHOD, metavar="NAME", help="the regressor")
+def add_method(parser: argparse.ArgumentParser, default: str = DEFAULT_METHOD) -> None:
+    parser.add_argument("--method", default=default, metavar="NAME", help="the regressor")
     add_pairs(parser, "--set", "an option of the method or its library")
 
 

@@ -259,9 +259,8 @@ class _Rewriter:
                 yield mul(call("exp", _scaled(a.args[0], p) + _scaled(b.args[0], q)), *rest)
             elif is_call(a, "add") and is_call(b, "add") and p == q:
                 yield mul(add(*(_scaled(a, term) for term in b.args)) ** p, *rest)
-            elif isinstance(a, Call) and isinstance(b, Call) and a.args == b.args:
-                if (a.operator, b.operator) == ("cos", "sin") and p.value == -q.value:
-                    yield mul(call("tan", *a.args) ** q, *rest)
+            elif is_call(a, "cos") and b == Call("sin", a.args) and p.value == -q.value:
+                yield mul(call("tan", *a.args) ** q, *rest)
 
     def _open_power(self, node: Call) -> Iterator[Expr]:
         base, exponent = split_power(node)
@@ -285,7 +284,9 @@ class _Rewriter:
             yield mul(*(self._distribute(factor, exponent) for factor in out), kept**exponent)
 
     def _hyperbolic(self, total: Call, exponent: Const) -> Iterator[Expr]:
-        """`1/(exp(2*u) + 1)` to `(1 - tanh(u))/2`, and `1/(exp(2*u) - 1)` to `(1/tanh(u) - 1)/2`."""
+        """`1/(exp(2*u) + 1)` to `(1 - tanh(u))/2`, and `1/(exp(2*u) - 1)` to
+        `(1/tanh(u) - 1)/2`.
+        """
         rest, offset = _split_offset(total)
         if offset is None or exponent.value > 0 or not is_whole(exponent):
             return

@@ -21,7 +21,9 @@ _UNIT_NATS = 4.0  # the price of a constant that has a dimension
 
 @attrs.frozen(eq=False)
 class Knowledge:
-    """The host enforces all of this on every method. A regressor reads it to search in the right place."""
+    """The host enforces all of this on every method. A regressor reads it to search in the
+    right place.
+    """
 
     operators: frozenset[str] | None = None
     """Sums, differences, products and whole powers are always allowed."""

@@ -8,9 +8,9 @@ from typing import Literal
 import attrs
 import numpy as np
 
+from eqdisc.columns import find_column
 from eqdisc.errors import OptionError
 from eqdisc.expr import Expr, is_number, parse
-from eqdisc.columns import find_column
 from eqdisc.numerics import Array, evaluate
 from eqdisc.options import split_words
 from eqdisc.schema import Schema
@@ -25,7 +25,9 @@ class Constraint:
     kind: Literal["above", "at", "rising"]
     points: Array
     value: float
-    """`sign*y >= value`; or `y == value`; or nothing, where `sign*y` rises from `points` to `onward`."""
+    """`sign*y >= value`; or `y == value`; or nothing, where `sign*y` rises from `points` to
+    `onward`.
+    """
     tolerance: float
     sign: float = 1.0
     onward: Array | None = None

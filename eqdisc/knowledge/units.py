@@ -92,7 +92,9 @@ class Units:
         return (sound[0] if len(sound) == 1 else Call("add", tuple(sound))), unit
 
     def _measure(self, term: Expr, found: list[tuple[str, Any]]) -> tuple[Expr, Const | None, Any]:
-        """A term made sound inside, the constant that can carry a unit, and the unit of the rest."""
+        """A term made sound inside, the constant that can carry a unit, and the
+        unit of the rest.
+        """
         carrier, unit, sound = None, _registry().dimensionless, []
         for factor in term.args if is_call(term, "mul") else (term,):
             if isinstance(factor, Const):

@@ -19,7 +19,7 @@ __all__ = [
     "evaluate",
     "fit_constants",
     "fit_from_anywhere",
-    "watch_compilation",
     "reduce_columns",
     "root_mean_square",
+    "watch_compilation",
 ]

@@ -74,7 +74,9 @@ class Fit:
         return np.sqrt(np.diag(self.information)) * (self.scale / sigma)
 
     def covariance(self, sigma: float) -> Array:
-        """The constants' covariance at noise `sigma`. Huge where the data cannot tell them apart."""
+        """The constants' covariance at noise `sigma`. Huge where the data
+        cannot tell them apart.
+        """
         norms = np.sqrt(np.diag(self.information))
         norms = np.where(norms > 0, norms, 1.0)
         spectrum, axes = np.linalg.eigh(self.information / norms / norms[:, None])

@@ -31,7 +31,9 @@ class Workspace(NamedTuple):
     jacobian: Array
     """A row for each slot, then the residual."""
     grams: Array
-    """Lower triangles: `jacobian @ jacobian.T` at the best point, at a trial point, and a factor."""
+    """Lower triangles: `jacobian @ jacobian.T` at the best point, at a trial
+    point, and a factor.
+    """
     vectors: Array
     """The trial point, the step, and 1 for each linear slot."""
 

@@ -48,7 +48,9 @@ def fit_from_anywhere(
     effort: float = 1.0,
     seed: int = 0,
 ) -> Fit:
-    """The best fit from the present values and from many others. Those in `keep` start as they are."""
+    """The best fit from the present values and from many others. Those in
+    `keep` start as they are.
+    """
     rng, bounds, slots = np.random.default_rng(seed), bounds or {}, free_constants(expr)
     tape = compile_tape(expr)[0]
     nonlinear = set(tape["slot"][(tape["slot"] >= 0) & ~tape["linear"]].tolist())

@@ -8,7 +8,6 @@ from eqdisc.numerics import Array
 from eqdisc_hybrid.admission import CELL_WIDTH, CELLS, EXACT, PLACES, RECORD, admit
 from eqdisc_hybrid.form import MAX_NODES, NODE
 
-
 _PRUNABLE = 4  # cost over the cap that a child may yet lose
 _TRIED_SLOTS = 1 << 20
 _VISIT_PENALTY = 0.25  # in log loss

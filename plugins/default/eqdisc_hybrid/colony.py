@@ -21,7 +21,6 @@ from eqdisc_hybrid.growing import Draft
 from eqdisc_hybrid.lowering import new_bench
 from eqdisc_hybrid.screening import new_screen
 
-
 PARENTS = 24  # in a generation
 EDITS = 6  # of each parent
 PICKS = 3  # pieces that a screened edit tries

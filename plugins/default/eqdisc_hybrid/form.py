@@ -122,7 +122,7 @@ def label(form: Array) -> None:
         node["key"], node["rigid"] = node["op"] + (node["index"] << 8 if k else 0), True
         if node["op"] == TERM:
             before = form[k - 1]["op"]
-            node["free"] = k == 1 or not (before == SUM or before == ABS or before == RAMP)
+            node["free"] = k == 1 or before not in (SUM, ABS, RAMP)
         else:  # edits can leave a fitted exponent's value on a node that was held
             node["free"] |= abs(12 * node["value"] - math.floor(12 * node["value"] + 0.5)) > 1e-9
     for k in range(size(form) - 1, 0, -1):
@@ -155,11 +155,11 @@ def cost(form: Array) -> float:
 
 @helper
 def function_value(op: int, x: float) -> float:
-    if op == SIN or op == COS:
+    if op in (SIN, COS):
         return math.sin(x) if op == SIN else math.cos(x)
-    if op == EXP or op == LOG:
+    if op in (EXP, LOG):
         return math.exp(x) if op == EXP else math.log(x)
-    if op == TANH or op == ASIN:
+    if op in (TANH, ASIN):
         return math.tanh(x) if op == TANH else math.asin(x)
     return abs(x) if op == ABS else max(x, 0.0) if op == RAMP else x
 
@@ -174,7 +174,7 @@ def plain_coefficients(form: Array, log_scales: Array, logs: Array) -> float:
         logs[k] = math.log(abs(form[k]["value"])) if form[k]["op"] == TERM else 0.0
     for k in range(size(form) - 1, 0, -1):
         op = form[k]["op"]
-        if op == INPUT or op == SUM:
+        if op in (INPUT, SUM):
             logs[k] = -log_scales[form[k]["index"]] if op == INPUT else logs[k + 1]
             logs[parent_of(form, k)] += form[k]["value"] * logs[k]
     logs[0], count = -log_scales[-1], 0.0

@@ -198,7 +198,7 @@ def _inverse(op: int, exponent: float, shift: float, z: float) -> tuple[float, f
         return math.exp(z), math.exp(-z)
     if op == TANH:
         return math.atanh(z), 1 - z * z
-    if op == SIN or op == COS:
+    if op in (SIN, COS):
         return math.asin(z), math.sqrt(1 - z * z)
     return math.sin(z), 1 / math.cos(z)
 
@@ -233,7 +233,7 @@ def invert(
         exponent = _BRACKET_EXPONENTS[2 + below(rng, len(_BRACKET_EXPONENTS) - 2)]
     elif op == EXP and uniform(rng) < 0.4:
         shift = 1.0 if uniform(rng) < 0.5 else -1.0
-    if op == LOG or op == ASIN or shift < 0:
+    if op in (LOG, ASIN) or shift < 0:
         height /= log_uniform(rng, 1.0, 1.57 if op == ASIN else 8.0)
     usable = 0
     for i in range(rows):

@@ -30,7 +30,7 @@ def _offer(form: Array, k: int, choice: int) -> tuple[float, float]:
         return 0.0, 2.5 + end(form, k) - k - (node["op"] == TERM)
     if node["op"] == TERM:
         op = form[parent_of(form, k)]["op"]
-        is_phase = choice == 1 and end(form, k) == k + 1 and (op == SIN or op == COS)
+        is_phase = choice == 1 and end(form, k) == k + 1 and (op in (SIN, COS))
         return math.floor(node["value"] / (math.pi / 2) + 0.5) * (math.pi / 2), 2.5 * is_phase
     step = 0.5 if choice == 2 else 1.0
     nearest = math.floor(node["value"] / step + 0.5) * step
@@ -78,7 +78,7 @@ def _turn_phase(form: Array, phase: int) -> None:
     """Take a phase of whole quarter turns out of its sine or cosine."""
     wave = parent_of(form, phase)
     quarter = (
-        int(math.floor(form[phase]["value"] / (math.pi / 2) + 0.5)) + (form[wave]["op"] == COS)
+        math.floor(form[phase]["value"] / (math.pi / 2) + 0.5) + (form[wave]["op"] == COS)
     ) % 4
     form[wave]["op"], form[phase]["value"] = COS if quarter % 2 else SIN, 0.0
     if quarter > 1:

@@ -41,7 +41,9 @@ def new_screen(rows: int, picks: int) -> Screen:
 
 @helper
 def _orthonormalise(basis: Array, count: int) -> float:
-    """Make row `count` a unit vector at right angles to those before. Returns the length it kept."""
+    """Make row `count` a unit vector at right angles to those before. Returns
+    the length it kept.
+    """
     vector, rows = basis[count], basis.shape[1]
     before = dot(vector, vector, rows)
     for j in range(count):

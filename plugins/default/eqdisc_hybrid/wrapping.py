@@ -40,7 +40,7 @@ def draw_wrap(u: Array, shares: Array, max_turn: float, rng: Array) -> Wrap:
         low, high, total = min(low, u[i]), max(high, u[i]), total + abs(u[i] - anchor)
     spread = total / len(u)
     op, shifted = weighted(rng, shares), uniform(rng) < 0.5
-    if op == SIN or op == COS:
+    if op in (SIN, COS):
         exponent = 2.0 if uniform(rng) < 0.08 else 1.0
         scale = (0.3 + uniform(rng) * max_turn) / spread
         return Wrap(op, exponent, scale, 2 * math.pi * uniform(rng) if shifted else 0.0)
@@ -54,7 +54,7 @@ def draw_wrap(u: Array, shares: Array, max_turn: float, rng: Array) -> Wrap:
     if op == ASIN:
         return Wrap(op, 1.0, (0.4 + 0.59 * uniform(rng)) / max(high, -low), 0.0)
     exponent = _EXPONENTS[below(rng, len(_EXPONENTS))] if op == SUM else 1.0
-    if op == ABS or op == RAMP or (op == SUM and exponent >= 1):
+    if op in (ABS, RAMP) or (op == SUM and exponent >= 1):
         scale = either_sign(rng) / spread
         return Wrap(op, exponent, scale, -anchor * scale if shifted or op == RAMP else 0.0)
     # A root, a reciprocal or a logarithm needs its argument on one side of zero.

@@ -18,13 +18,13 @@ from eqdisc.expr import (
     Const,
     Expr,
     Printer,
+    as_conditionals,
     free_constants,
     inputs_of,
-    map_leaves,
-    walk,
-    name_constants,
-    as_conditionals,
     is_call,
+    map_leaves,
+    name_constants,
+    walk,
 )
 
 _SYSTEM_WORDS = ("rhs", "state", "forcing", "rate")
@@ -134,7 +134,9 @@ class CodeRenderer:
     def rates(
         self, model: eqdisc.Model, functions: list[Function], element: str, base: int
     ) -> list[str]:
-        """For a system of ODEs, the call that gives each rate; `element` formats an array's element."""
+        """For a system of ODEs, the call that gives each rate; `element` formats an array's
+        element.
+        """
         states, literal = state_count(model), self.printer([]).literal
         calls = []
         for function in functions if states else ():

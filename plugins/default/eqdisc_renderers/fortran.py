@@ -9,7 +9,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, Function
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function, is_forced
 
 _WIDTH = 96
 _RESULT = "output"

@@ -42,7 +42,8 @@ class Plot:
             args.kind != "methods" and len(args.models) > 1
         ):
             raise eqdisc.OptionError(
-                "only fit and residuals take --data, which they need; only methods takes several models"
+                "only fit and residuals take --data, which they need; only "
+                "methods takes several models"
             )
         results = {Path(path).stem: _one_target(path, args.target) for path in args.models}
         result = next(iter(results.values()))

@@ -1,4 +1,6 @@
-"""matplotlib figures. Each is made without pyplot, so it shows in a notebook and needs no screen."""
+"""matplotlib figures. Each is made without pyplot, so it shows in a notebook
+and needs no screen.
+"""
 
 from __future__ import annotations
 

@@ -1,8 +1,6 @@
 """Every renderer against `predict`, the compiled languages on their real compilers."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -59,14 +57,6 @@ def assert_matches(values, model):
     np.testing.assert_allclose(np.array(values, float), expected, rtol=1e-12, atol=1e-13)
 
 
-def tool(name):
-    if not (path := shutil.which(os.environ.get(f"EQDISC_{name.upper()}", name))):
-        (pytest.fail if os.environ.get("EQDISC_REQUIRE_TOOLS") else pytest.skip)(
-            f"{name} is not installed"
-        )
-    return path
-
-
 def output(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -83,7 +73,7 @@ def test_python(model, options):
 
 
 @pytest.mark.parametrize("constants", [False, True])
-def test_fortran(model, tmp_path, constants):
+def test_fortran(model, tmp_path, tool, constants):
     model = Model(model.equations[: -1 if constants else None])
     prints = [
         f"print '(es25.17e3)', {name}( &\n" + ", &\n".join(args) + ")"
@@ -108,7 +98,7 @@ def test_fortran(model, tmp_path, constants):
 
 
 @pytest.mark.parametrize("constants", [False, True])
-def test_c(model, tmp_path, constants):
+def test_c(model, tmp_path, tool, constants):
     prints = [
         f'printf("%.17g\\n", {name}({", ".join(args)}));'
         for name, args in calls(model, repr, constants)
@@ -131,7 +121,7 @@ def test_c(model, tmp_path, constants):
 
 
 @pytest.mark.parametrize("constants", [False, True])
-def test_julia(model, tmp_path, constants):
+def test_julia(model, tmp_path, tool, constants):
     model = Model(model.equations[: -1 if constants else None])
     prints = [f"println({name}({', '.join(args)}))" for name, args in calls(model)]
     (tmp_path / "m.jl").write_text(

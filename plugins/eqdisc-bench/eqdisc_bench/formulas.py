@@ -37,7 +37,9 @@ class Formula:
     spans: tuple[Span, ...]
 
     def sample(self, rows: int, noise: float, seed: int) -> tuple[Array, Array]:
-        """Rows on which the formula is finite. `noise` is a share of the target's root mean square."""
+        """Rows on which the formula is finite. `noise` is a share of the
+        target's root mean square.
+        """
         rng = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
         X = np.column_stack([span.draw(rng, 4 * rows) for span in self.spans])
         X = X[np.isfinite(evaluate(self.truth, X))][:rows]
@@ -86,7 +88,9 @@ def _read_row(row: dict[str, str]) -> Formula:
 
 
 def random_formulas(seed: int) -> list[Formula]:
-    """Nested formulas that are finite, bounded, not too rough, and moved by each of their inputs."""
+    """Nested formulas that are finite, bounded, not too rough, and moved by
+    each of their inputs.
+    """
     rng, formulas = np.random.default_rng(seed), list[Formula]()
     while len(formulas) < _RANDOM_FORMULAS:
         inputs, span = int(rng.integers(1, 5)), Span(*[(1, 4), (0.3, 3), (-2, 2)][rng.integers(3)])

@@ -87,7 +87,9 @@ def attempt(trial: Trial) -> Record:
 def run(
     trials: Sequence[Trial], log: str | None, progress: Callable[[str], None], client: Any = None
 ) -> list[Record]:
-    """A record for each trial. Each is appended to `log` as it ends; those already there are reused."""
+    """A record for each trial. Each is appended to `log` as it ends; those already there are
+    reused.
+    """
     fields, text = (
         list(trials[0].key),
         Path(log).read_text("utf-8", "replace") if log and Path(log).exists() else "",
@@ -104,7 +106,8 @@ def run(
     for count, record in enumerate(spread(attempt, pending, client), start=1):
         done[tuple(record[field] for field in fields)] = record
         progress(
-            f"{count} of {len(pending)}: {record['method']} on {record['formula']}: {record['verdict']}"
+            f"{count} of {len(pending)}: {record['method']} on {record['formula']}: "
+            f"{record['verdict']}"
         )
         if log:
             with Path(log).open("a", encoding="utf-8") as file:

@@ -50,7 +50,9 @@ def sparse_candidates(
     terms: list[Expr],
     regressor: eqdisc.SparseRegressor,
 ) -> list[list[Expr]]:
-    """For each state, sums of the terms. `points` are the best estimate of the states and forcing."""
+    """For each state, sums of the terms. `points` are the best estimate of the
+    states and forcing.
+    """
     terms = [ONE, *terms]
     columns = np.column_stack([evaluate(term, points) for term in terms])
     finite = np.isfinite(columns).all(axis=0) & columns.any(axis=0)

@@ -144,6 +144,7 @@ def _cut(run: Stretch, number: int, notes: list[str]) -> list[Stretch]:
         return [Stretch(t, values)]  # the steps vary widely throughout, as on a log scale
     if len(kept) < len(pieces):
         notes.append(
-            f"Left out {len(t) - sum(len(p.t) for p in kept)} points stranded between gaps in run {number}."
+            f"Left out {len(t) - sum(len(p.t) for p in kept)} points stranded "
+            f"between gaps in run {number}."
         )
     return kept

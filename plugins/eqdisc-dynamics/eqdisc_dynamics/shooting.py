@@ -79,7 +79,9 @@ class Fitted(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Segments:
-    """Arrays by point of a segment, state and segment. Short segments are padded, with no weight."""
+    """Arrays by point of a segment, state and segment. Short segments are
+    padded, with no weight.
+    """
 
     places: Array
     real: Array

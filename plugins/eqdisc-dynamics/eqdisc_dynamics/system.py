@@ -79,7 +79,9 @@ class System(eqdisc.Results):
         return solved.y.T
 
     def plot(self, t: Any, states: Any, *, forcing: Any = None, runs: str | None = None) -> Any:
-        """Each state's data beside a simulation from the first point. Give the data as it was fitted."""
+        """Each state's data beside a simulation from the first point. Give the data as it was
+        fitted.
+        """
         from eqdisc_report import plots
 
         figure, axes = plots.new_figure(len(self), size=(6.4, 1.9), sharex=True)

@@ -14,7 +14,9 @@ _MIN_GAIN = 1e-4
 
 
 def maximise_evidence(system: ReducedSystem, bar: float) -> tuple[Array, Array]:
-    """Posterior means and standard deviations. A term stays if its squared z-score exceeds `bar`."""
+    """Posterior means and standard deviations. A term stays if its squared
+    z-score exceeds `bar`.
+    """
     matrix, target = system.matrix, system.target
     precisions, variance = np.full(matrix.shape[1], np.inf), 0.1 / bar
     for _ in range(_MAX_STEPS):

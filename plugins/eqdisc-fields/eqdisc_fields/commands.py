@@ -1,0 +1,135 @@
+"""The `field` and `predict-field` commands."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import eqdisc
+from eqdisc.cli import shared
+from eqdisc.options import split_words
+
+_FILE_HELP = "a NetCDF file or a Zarr store"
+
+
+def _open(path: str) -> Any:
+    import xarray
+
+    try:
+        return xarray.open_dataset(
+            path, engine="zarr" if Path(path).is_dir() else "netcdf4", chunks={}
+        )
+    except (ValueError, KeyError) as error:
+        raise eqdisc.DataError(f"cannot read {path}: {error}") from error
+
+
+class Field:
+    """Find a closure or a PDE in gridded fields."""
+
+    def configure(self, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument
+        add("files", nargs="+", metavar="file", help=f"{_FILE_HELP}; several are fitted together")
+        add(
+            "--target",
+            type=split_words,
+            required=True,
+            metavar="NAME",
+            help="a variable, u_t, or a stress's components",
+        )
+        add("--inputs", type=split_words, metavar="A,B", help="default: all the other variables")
+        add(
+            "--periodic",
+            type=split_words,
+            default=(),
+            metavar="X,Y",
+            help="the axes that wrap round",
+        )
+        add("--dims", type=split_words, metavar="X,Y", help="the axes to differentiate along")
+        add("--velocity", type=split_words, metavar="U,V", help="the velocity along each axis")
+        add("--mask", metavar="NAME", help="a variable that is 0 on land")
+        add(
+            "--forces",
+            metavar="NAME",
+            help="the variable that the target forces, for the energy transfer",
+        )
+        add(
+            "--energy-weight",
+            type=float,
+            default=1.0,
+            metavar="W",
+            help="of the energy transfer in the pick",
+        )
+        add("--order", type=int, default=2, metavar="N", help="the highest derivative (default 2)")
+        add(
+            "--degree",
+            type=int,
+            default=2,
+            metavar="N",
+            help="the most factors in a term (default 2)",
+        )
+        add("--nested", action="store_true", help="add advection terms and their derivatives")
+        add("--galilean", action="store_true", help="only terms that a uniform flow leaves alone")
+        add(
+            "--flux-form",
+            action="store_true",
+            help="only divergences, so that the closure conserves",
+        )
+        add("--no-intercept", action="store_true", help="no constant term")
+        add(
+            "--tie",
+            action="store_true",
+            help="one set of coefficients for all components of a stress",
+        )
+        add("--json", action="store_true", help="print the model file")
+        add("-o", "--output", metavar="FILE", help="save the model file")
+        add("--plot", metavar="FILE", help="draw the truth, the prediction and their difference")
+        shared.add_method(parser, default="stepwise")
+        shared.add_budget(parser, seconds=30)
+
+    def run(self, args: argparse.Namespace) -> None:
+        from eqdisc_fields.discovery import discover_field
+        from eqdisc_fields.equation import plot_maps
+
+        shared.check_outputs([args.output, args.plot], args.files)
+        same = "inputs periodic dims velocity mask forces energy_weight order degree nested galilean flux_form tie method"
+        settings = {key: getattr(args, key) for key in same.split()} | shared.budget(args)
+        with shared.progress_line():
+            datasets = [_open(path) for path in args.files]
+            result = discover_field(
+                datasets,
+                args.target,
+                intercept=not args.no_intercept,
+                options=dict(args.set),
+                **settings,
+            )
+        shared.show_notes(result.notes)
+        print(result.to_json().rstrip() if args.json else result.table())
+        if args.output:
+            result.save(args.output)
+        if args.plot:
+            from eqdisc_report.plots import save
+
+            save(plot_maps(result.model().equations[0], datasets[0]), args.plot)
+
+
+class PredictField:
+    """Apply a saved closure to gridded fields, and write NetCDF."""
+
+    def configure(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("model", help="a model file from the field command")
+        parser.add_argument("file", help=_FILE_HELP)
+        parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a NetCDF file")
+
+    def run(self, args: argparse.Namespace) -> None:
+        import xarray
+
+        from eqdisc.modelfile import replacing
+        from eqdisc_fields.equation import FieldEquation
+
+        shared.check_outputs([args.output], [args.model, args.file])
+        equations, dataset = eqdisc.load(args.model).model().equations, _open(args.file)
+        if not isinstance(equations[0], FieldEquation):
+            raise eqdisc.OptionError(f"{args.model} was not fitted on a grid: use predict")
+        with replacing(args.output) as draft:
+            xarray.merge([equation.predict(dataset) for equation in equations]).to_netcdf(draft)
