@@ -32,14 +32,24 @@ PROBLEMS = [
     ("units", "v*sqrt(m/k)*sin(3*t*sqrt(k/m))", 30, {"units": MECHANICS}),
     ("template", "sqrt(l)*exp(-r)", 300, {"template": "f(l)*h(r)"}),
     ("template", "sin(1.7*l)*log(r + 0.5) + 4.2", 300, {"template": "f(l)*h(r) + c"}),
-    ("template", "sin(l**2 + 0.7/l)*(cos(2.3*r) + 0.4*r)*tanh(0.6*t - 1) + 2", 300, {"template": "f(l)*h(r)*j(t) + c"}),
+    (
+        "template",
+        "sin(l**2 + 0.7/l)*(cos(2.3*r) + 0.4*r)*tanh(0.6*t - 1) + 2",
+        300,
+        {"template": "f(l)*h(r)*j(t) + c"},
+    ),
     ("template", "min(max(0.7*l*r/t - 0.8, 0), 1)", 300, {"template": "min(max(f(), 0), 1)"}),
     ("template", "erf(l - r)*sinh(t) + 0.3*v**2/g", 300, {"baseline": "erf(l - r)*sinh(t)"}),
     ("groups", "2.3*l/r", 300, {"groups": "site"}),
     ("groups", "(1 + site)*l/r", 300, {"groups": "site"}),
-    ("groups", "select(site, 0.5, 1.9, -1.3, 2.6, 0.8, -0.4)*exp(-0.7*l) + 0.4*r", 300, {"groups": "site"}),
+    (
+        "groups",
+        "select(site, 0.5, 1.9, -1.3, 2.6, 0.8, -0.4)*exp(-0.7*l) + 0.4*r",
+        300,
+        {"groups": "site"},
+    ),
     ("groups", "l*sin(select(site, 1.1, 2.3, 0.7, 1.6, 2.9, 1.3)*r)", 300, {"groups": "site"}),
-]  # fmt: skip
+]
 
 
 def draw(text, rows, seed):

@@ -126,7 +126,8 @@ def test_a_formula_is_fitted_refitted_and_given_intervals(run, plane):
 
 def test_knowledge_and_the_users_own_rule(run, tmp_path):
     (tmp_path / "mine.py").write_text("def shortest(equation): return equation.complexity")
-    line = "fit t.csv --target y --operators exp --constraint increasing(a) --holdout last --format text"
+    line = "fit t.csv --target y --operators exp --constraint increasing(a) --holdout last"
+    line += " --format text"
     assert run(line).out == "y = 2*a - 3*b\n"
     assert "b" not in run(f"{line} --select mine:shortest").out
     assert (

@@ -91,9 +91,17 @@ class Colony:
         def fill(thread: int) -> None:
             bench, draft = self._scratch[thread].bench, self._scratch[thread].draft
             fill_page(
-                minimiser(), page, monomials, self._words, donors, self._data, bench,
-                draft.children, draft.rows[0], rng,
-            )  # fmt: skip
+                minimiser(),
+                page,
+                monomials,
+                self._words,
+                donors,
+                self._data,
+                bench,
+                draft.children,
+                draft.rows[0],
+                rng,
+            )
 
         return fill
 
@@ -103,10 +111,20 @@ class Colony:
         def work(some: slice, thread: int) -> None:
             scratch = self._scratch[thread]
             breed(
-                minimiser(), parents[some], seeds[some], edits, bars, self.archive.tried, self._bank,
-                self._words, self._data, scratch.bench, scratch.draft, scratch.screen,
+                minimiser(),
+                parents[some],
+                seeds[some],
+                edits,
+                bars,
+                self.archive.tried,
+                self._bank,
+                self._words,
+                self._data,
+                scratch.bench,
+                scratch.draft,
+                scratch.screen,
                 Broods(self._broods.forms[some], self._broods.records[some]),
-            )  # fmt: skip
+            )
 
         step = _PARENTS_PER_TASK if self._crew.size > 1 else PARENTS
         tasks = [partial(work, slice(i, i + step)) for i in range(0, len(parents), step)]

@@ -72,7 +72,7 @@ class _Search:
         The longer it is, the likelier it is to approximate a shorter law.
         """
         if self.pool.exact:
-            return found_at + 1500 * max(self.records[0]["cost"] - _SHORT_COST, 0)
+            return found_at + 400 * max(self.records[0]["cost"] - _SHORT_COST, 0) ** 2
         if not self.pool.noisy:
             return math.inf if self.run.deadline < math.inf else found_at + 500_000
         evidence = min(len(self.pool.rows.y) / 200, 1) ** 0.7  # few rows tell few forms apart

@@ -90,7 +90,8 @@ class _Printer(Printer):
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
         first = rf"{self.print(positive)} & \text{{if }} {self.print(test)} > 0"
-        return rf"\begin{{cases}} {first} \\ {self.print(otherwise)} & \text{{otherwise}} \end{{cases}}"
+        second = rf"{self.print(otherwise)} & \text{{otherwise}}"
+        return rf"\begin{{cases}} {first} \\ {second} \end{{cases}}"
 
 
 @attrs.frozen

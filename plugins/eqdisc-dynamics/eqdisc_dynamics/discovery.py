@@ -91,7 +91,7 @@ def _shortened(series: Series) -> Series:
         for s in series.stretches
         for n in [max(len(s.t) * _MAX_POINTS // total, 8)]
     ]
-    note = f"Used the first {_MAX_POINTS / total:.0%} of each run. If the times are closer than the dynamics need, thin them."
+    note = f"Used the first {_MAX_POINTS / total:.0%} of each run; thin the times if you can."
     return series._replace(stretches=kept, notes=[*series.notes, note])
 
 
@@ -127,9 +127,15 @@ def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.R
                 with run.share(0.45 / (count - 0.45 * state)) as part:
                     seconds = None if part.deadline == math.inf else max(part.seconds_left, 0.05)
                     front, interrupted = searched_candidates(
-                        np.hstack([smoothed.states, given]), smoothed, state, method=regressor, time_limit=seconds,
-                        max_evaluations=part.max_evaluations, n_jobs=run.threads, random_state=run.seed,
-                    )  # fmt: skip
+                        np.hstack([smoothed.states, given]),
+                        smoothed,
+                        state,
+                        method=regressor,
+                        time_limit=seconds,
+                        max_evaluations=part.max_evaluations,
+                        n_jobs=run.threads,
+                        random_state=run.seed,
+                    )
                     part.spend(part.max_evaluations or 0)
                 if interrupted:
                     raise KeyboardInterrupt

@@ -92,8 +92,18 @@ class Field:
         from eqdisc_fields.equation import plot_maps
 
         shared.check_outputs([args.output, args.plot], args.files)
-        same = "inputs periodic dims velocity mask forces energy_weight order degree nested galilean flux_form tie method"
-        settings = {key: getattr(args, key) for key in same.split()} | shared.budget(args)
+        same = [
+            "inputs",
+            "periodic",
+            "dims",
+            "velocity",
+            "mask",
+            "forces",
+            "energy_weight",
+            "order",
+        ]
+        same += ["degree", "nested", "galilean", "flux_form", "tie", "method"]
+        settings = {key: getattr(args, key) for key in same} | shared.budget(args)
         with shared.progress_line():
             datasets = [_open(path) for path in args.files]
             result = discover_field(
