@@ -69,8 +69,8 @@ class Contest:
             return False
         if len(candidate.digits) > _SPRAWLING and not (candidate.is_exact or keep_terms):
             return False
-        if self.best is None:
-            return True
+        if self.best is None or (keep_terms and len(candidate.digits) <= _SPRAWLING):
+            return True  # with no tidying it is quick, and rids the front of idle intercepts
         tidying = (0.5 if candidate.is_exact else 0.15) * (
             candidate.digits.sum() + candidate.structure
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import attrs
@@ -84,12 +85,8 @@ def _checked(values: Mapping[str, Any] | None, form: ex.Expr) -> dict[str, Any]:
     for name, value in (values or {}).items():
         if name not in known:
             raise OptionError(f"the formula has no constant {name!r}.{suggestion(name, known)}")
-        if not isinstance(value, tuple | list) and not (
-            np.isreal(value)
-            and np.isscalar(value)
-            and not isinstance(value, str)
-            and math.isfinite(value)
-        ):
+        is_finite = isinstance(value, Real) and math.isfinite(value)
+        if not (is_finite or isinstance(value, tuple | list)):
             raise OptionError(f"the value of {name} must be a finite number, not {value!r}")
     return dict(values or {})
 

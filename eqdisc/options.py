@@ -29,17 +29,18 @@ def option(
     A `tuple` option holds words, and also takes a list or text with commas.
     """
     kind = kind or type(default)
-    accepted = {int: Integral, float: Real}.get(kind, kind)
+    accepted: Any = {int: Integral, float: Real}.get(kind, kind)
 
     def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
         if value is None and default is None:
             return
-        if not isinstance(value, accepted) or (isinstance(value, bool) and kind in (int, float)):
+        fits, is_flag = isinstance(value, accepted), type(value) is bool
+        if not fits or (is_flag and kind in (int, float)):
             raise OptionError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
         if kind in (int, float) and not low <= value <= high:
             raise OptionError(f"{field.name} must be from {low:g} to {high:g}, not {value!r}")
-        for word in (value if kind is tuple else [value]) if choices is not None else ():
-            if word not in choices:
+        for word in value if kind is tuple else [value]:
+            if choices is not None and word not in choices:
                 raise OptionError(
                     f"{field.name} cannot be {word!r}.{suggestion(str(word), choices)}"
                 )

@@ -163,7 +163,7 @@ class _Design:
         from eqdisc.expr import Const, add, to_text
 
         units = self.scales[-1] / self.scales[:-1]
-        values, used = point.values * units, point.values.nonzero()[0]
+        values, used = point.values * units, point.values.nonzero()[0].tolist()
         parts = [Const(values[i], free=True) * self.terms[i] for i in used]
         offset = self.means[-1] - values @ self.means[:-1]
         if abs(offset) > _NEGLIGIBLE * (abs(self.means[-1]) + abs(values) @ abs(self.means[:-1])):

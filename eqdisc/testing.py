@@ -32,7 +32,7 @@ def _data(rows: int = 120) -> tuple[Any, Any]:
 
 
 def _discover(regressor: Regressor, X: Any, y: Any, **settings: Any) -> eqdisc.Result:
-    budget = {"time_limit": 120, "max_evaluations": 3000}
+    budget: dict[str, Any] = {"time_limit": 120, "max_evaluations": 3000}
     return eqdisc.discover(X, y, method=regressor, **budget | settings)
 
 
@@ -116,7 +116,7 @@ def check_renderer_knows_every_operator(renderer: Renderer) -> None:
 
 def check_renderer_keeps_names_and_digits_apart(renderer: Renderer) -> None:
     schema = Schema(tuple(map(Variable, AWKWARD_NAMES)))
-    exprs = [Var(i) for i in range(len(AWKWARD_NAMES))]
+    exprs: list[Expr] = [Var(i) for i in range(len(AWKWARD_NAMES))]
     exprs += [parse(f"{number}*T", schema.names) for number in ("6.674e-11", "6.674000001e-11")]
     texts = {renderer.render(Model((Equation(expr, schema),))) for expr in exprs}
     assert len(texts) == len(exprs), "two names, or two constants, were rendered alike"

@@ -43,7 +43,7 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
     rewriter = _Rewriter(frozenset(positive))
     best, best_length = expr, _length(expr)
     queue, seen, patience = [(best_length, 0, expr)], {expr.shape}, effort
-    work = effort * _WORK_PER_EFFORT
+    work: float = effort * _WORK_PER_EFFORT
     while queue and patience and work > 0:
         patience -= 1
         for form in rewriter.anywhere(heapq.heappop(queue)[2]):

@@ -58,7 +58,7 @@ class AcrossGroups:
         largest = codes[np.argsort(-counts, kind="stable")][:_SEARCHED_GROUPS]
         samples = [judge.rows.take(judge.rows.X[:, group] == code) for code in largest]
         samples.insert(1, judge.rows)
-        seen = set()
+        seen: set[str] = set()
         for turn, rows in enumerate(samples):
             found = search_within(
                 self.regressor, problem, inputs, rows, run, 0.8 / (len(samples) - turn)

@@ -69,12 +69,14 @@ class Units:
         return self._demand(expr, self._target, [])[0]
 
     def count_dimensional(self, expr: Expr) -> int:
-        self._demand(expr, self._target, found := [])
+        found: list[tuple[str, Any]] = []
+        self._demand(expr, self._target, found)
         return sum(not unit.dimensionless for _, unit in found)
 
     def of_constants(self, expr: Expr) -> dict[str, str]:
         """The unit of each named constant that has one."""
-        self._demand(expr, self._target, found := [])
+        found: list[tuple[str, Any]] = []
+        self._demand(expr, self._target, found)
         return {name: f"{unit:~C}" for name, unit in reversed(found) if name and f"{unit:~C}"}
 
     def _demand(self, total: Expr, unit: Any, found: list[tuple[str, Any]]) -> tuple[Expr, Any]:

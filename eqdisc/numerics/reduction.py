@@ -56,5 +56,5 @@ def reduce_columns(
         block[:, -1] = y
         block[:, np.flatnonzero(~finite)] = 0
         block *= np.sqrt(weights)[:, None]
-        factor = np.linalg.qr(stack, mode="r")
+        factor = np.asarray(np.linalg.qr(stack, mode="r"))
     return factor, finite, rows

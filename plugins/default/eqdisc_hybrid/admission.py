@@ -16,7 +16,7 @@ CELL_WIDTH = 2.0
 
 @helper
 def cell_of(cost: float) -> int:
-    return min(int(cost / CELL_WIDTH), CELLS - 1)
+    return int(min(cost / CELL_WIDTH, CELLS - 1)) if cost > 0 else 0
 
 
 @kernel

@@ -180,5 +180,6 @@ def plain_coefficients(form: Array, log_scales: Array, logs: Array) -> float:
     logs[0], count = -log_scales[-1], 0.0
     for k in range(1, size(form)):
         if form[k]["op"] == TERM and form[k]["free"]:
-            count += max(1 - abs(logs[k] - logs[parent_of(form, k)]) / 0.2, 0.0)
+            nearness = 1 - abs(logs[k] - logs[parent_of(form, k)]) / 0.2
+            count += nearness if nearness > 0 else 0.0  # never NaN, which has no cell
     return count

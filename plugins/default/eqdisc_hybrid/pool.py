@@ -45,6 +45,8 @@ class Pool:
                 root_mean_square(np.sqrt(misfit.weights) * y) or 1.0
             )
             self.exact = self._noise_share < 1e-12 and inlying.all()
+            if self._noise_share < 1e-12:  # only the outliers matter, not the rounding error
+                residual = np.where(inlying, 0.0, residual)
             self.noisy = not self.exact and _looks_like_noise(X, residual, inputs_of(pick))
 
     def draw(self, epoch: int) -> Data:

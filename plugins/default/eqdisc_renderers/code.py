@@ -158,7 +158,7 @@ class CodeRenderer:
         if self.name:
             targets = [self.name] if len(targets) == 1 else [f"{self.name}_{t}" for t in targets]
         for equation, name in zip(model.equations, list(map(names.claim, targets)), strict=True):
-            expr, constants = equation.numeric, {}
+            expr, constants = equation.numeric, dict[str, float]()
             if self.constants:
                 expr, constants = _with_arguments(equation, names)
             used, printer = inputs_of(expr), self.printer(inputs)

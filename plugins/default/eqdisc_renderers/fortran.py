@@ -57,7 +57,7 @@ class Fortran(CodeRenderer):
 
     module: str = eqdisc.option("eqdisc_equations", "the module's name")
 
-    @module.validator  # type: ignore[attr-defined]
+    @module.validator
     def _check_module(self, _: object, name: str) -> None:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,62}", name):
             raise eqdisc.OptionError(f"module must be a Fortran name, not {name!r}")

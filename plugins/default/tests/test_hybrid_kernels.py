@@ -7,7 +7,7 @@ import pytest
 from eqdisc.expr import parse
 from eqdisc.numerics import evaluate
 from eqdisc.numerics.least_squares import Data, minimiser
-from eqdisc_hybrid import bank, lowering, normalising, pruning, screening
+from eqdisc_hybrid import admission, bank, lowering, normalising, pruning, screening
 from eqdisc_hybrid.form import CAPACITY, NODE
 from eqdisc_hybrid.starts import to_forms
 from eqdisc_hybrid.units import Scales
@@ -62,6 +62,14 @@ def test_pruning_drops_what_the_data_does_not_need():
     np.testing.assert_allclose(
         evaluate(UNSCALED.to_expr(form), X), X[:, 0] * (X[:, 0] @ y) / (X[:, 0] @ X[:, 0])
     )
+
+
+def test_a_cost_that_is_not_a_number_stays_inside_the_archive():
+    @numba.njit(_nrt=False, error_model="numpy")
+    def cell(cost):
+        return admission.cell_of(cost)
+
+    assert [cell(cost) for cost in (np.nan, -5.0, 5.0, np.inf)] == [0, 0, 2, admission.CELLS - 1]
 
 
 def test_screening_agrees_with_least_squares():

@@ -63,7 +63,11 @@ def plan(
 
 def attempt(trial: Trial) -> Record:
     X, y = trial.formula.sample(trial.rows, trial.noise, trial.seed)
-    settings = {"method": trial.method, "random_state": trial.seed, "polish": trial.polish}
+    settings: dict[str, Any] = {
+        "method": trial.method,
+        "random_state": trial.seed,
+        "polish": trial.polish,
+    }
     started = time.perf_counter()
     try:
         result = eqdisc.discover(X, y, time_limit=trial.time_limit, **settings)

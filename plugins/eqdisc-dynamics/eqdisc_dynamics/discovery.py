@@ -48,6 +48,8 @@ def discover_ode(
     run = eqdisc.Run(
         registry, started + 0.97 * (time_limit or math.inf), max_evaluations, random_state, n_jobs
     )
+    if isinstance(method, str) and issubclass(registry.regressors[method], eqdisc.SparseRegressor):
+        library = library or "polynomial"
     regressor = configure(method, library, options or {}, registry)
     series = _shortened(read_series(t, states, forcing, names, runs))
     raw = np.vstack([values for _, values in series.stretches])
@@ -100,7 +102,7 @@ def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.R
     chooser = Chooser(series, smoothed)
     given = np.vstack([values[:, count:] for _, values in series.stretches])
     is_sparse = isinstance(regressor, eqdisc.SparseRegressor)
-    sparse = regressor if is_sparse else run.registry.regressors["stepwise"](max_terms=7)  # type: ignore[call-arg]
+    sparse: Any = regressor if is_sparse else run.registry.regressors["stepwise"](max_terms=7)  # type: ignore[call-arg]
     libraries = (
         [run.registry.libraries.build(regressor.library)]
         if is_sparse

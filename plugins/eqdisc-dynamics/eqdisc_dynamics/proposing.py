@@ -76,7 +76,7 @@ def _solutions(
     """The regressor's path, the likeliest first."""
     rows, stacked = len(rate), np.column_stack([design, rate])
     scales = np.sqrt(np.square(stacked).mean(axis=0)) + 1e-300
-    factor = np.linalg.qr(stacked / scales, mode="r")
+    factor = np.asarray(np.linalg.qr(stacked / scales, mode="r"))
     system = ReducedSystem(factor[:, :-1], factor[:, -1], 0.0, rows)
     by_size: dict[int, dict[bytes, tuple[float, Array]]] = {}
     for point in regressor.path(system):

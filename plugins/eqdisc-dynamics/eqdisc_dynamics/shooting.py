@@ -24,6 +24,7 @@ from eqdisc_dynamics.smoothing import Smoothed
 RESOLUTION = 3e-6
 """The share of a state's variation below which misfit may be the integrator's own."""
 _NUDGE = 1e-7
+_POOLED_POINTS = 15
 _RK4_WEIGHTS, _RK4_NODES = (1 / 6, 1 / 3, 1 / 3, 1 / 6), (0, 1, 1, 2)
 
 
@@ -91,6 +92,7 @@ class Segments:
     forcing: Array
     sizes: Array
     """Each state's variation."""
+    pooling: float
 
     @classmethod
     def of(cls, series: Series, smoothed: Smoothed, length: int, substeps: int) -> Segments:
@@ -117,7 +119,10 @@ class Segments:
         spreads = smoothed.spreads / np.exp(np.log(smoothed.spreads).mean(axis=0))
         weights = (real[..., None] / spreads[places] / sizes).transpose(0, 2, 1)
         steps = np.ascontiguousarray(np.repeat(np.diff(times, axis=0) / substeps, substeps, axis=0))
-        return cls(places, real, raw[places].transpose(0, 2, 1), weights, steps, forcing, sizes)
+        pooling = _POOLED_POINTS / (_POOLED_POINTS + len(raw)) * (smoothed.noise > 1e-3)
+        return cls(
+            places, real, raw[places].transpose(0, 2, 1), weights, steps, forcing, sizes, pooling
+        )
 
     def simulate(
         self, program: tuple[Array, Array], constants: Array, starts: Array, nudges: Array
@@ -170,6 +175,8 @@ class Segments:
             )
             residual = self.weights * (self.observed - paths[..., 0])
             variances = np.square(residual).sum(axis=(0, 2)) / points + RESOLUTION**2
+            # On few points, one state's noise is judged partly by the others'.
+            variances += self.pooling * (variances.mean() - variances)
             slopes = (paths[..., 1:] - paths[..., :1]) / nudges
             new = 0.5 * points * float(np.log(variances).sum())
             if new < misfit and np.isfinite(slopes).all():

@@ -92,7 +92,8 @@ def discover_field(
         )
 
     budget = {"max_evaluations": max_evaluations, "n_jobs": n_jobs, "random_state": random_state}
-    menu, results = Menu(grid, fields, along, order, degree, nested, galilean), {}
+    menu = Menu(grid, fields, along, order, degree, nested, galilean)
+    results: dict[str, eqdisc.Result] = {}
     for together in [targets] if tie else [[own] for own in targets]:
         study = Study(
             datasets,

@@ -16,7 +16,7 @@ from eqdisc_fields.grid import Grid
 
 _WINDOW_VALUES = 8_000_000  # points times features
 _MAX_WINDOWS = 12
-_BUMP_REACH = 14
+_BUMP_REACH = 28
 
 
 def windows(
@@ -74,7 +74,7 @@ def weak_form(values: Array) -> Array:
     By parts, the differences in the term then fall on the bump, and no longer magnify the noise.
     """
     for axis, length in enumerate(values.shape):
-        reach = min(max(length // 9, 1), _BUMP_REACH)
+        reach = min(max(length // 7, 1), _BUMP_REACH)
         bump = (1 - np.linspace(-1, 1, 2 * reach + 3)[1:-1] ** 2) ** 2
         values = ndimage.correlate1d(values, bump / bump.sum(), axis, mode="constant", cval=np.nan)
         values = values.take(range(0, length, max(reach // 3, 1)), axis)

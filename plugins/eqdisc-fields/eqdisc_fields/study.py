@@ -12,7 +12,7 @@ import xarray as xr
 
 import eqdisc
 from eqdisc import DataError, OptionError
-from eqdisc.expr import Expr, Var, mul, substitute, terms
+from eqdisc.expr import Expr, Var, add, is_number, mul, substitute, terms
 from eqdisc.numerics import Array, evaluate
 from eqdisc_fields.equation import SECTION
 from eqdisc_fields.features import Features, Menu, Recipe, derivative_of
@@ -24,8 +24,10 @@ _ROWS = 16_000
 _MAX_TERMS = 1500
 _SCALAR_POWERS = (0, 1, 2, 4)
 _DEPENDENT = 1e-3  # a feature is a sum of earlier ones if they leave less than this share of it
-_GOOD_ENOUGH = 1e-4  # unexplained variance, below which a further term is not worth having
-_TERM_PRICES = {False: 0.1, True: 0.3}  # in log loss; the weak form's rows overlap, so it asks more
+# Unexplained variance below which a further term is worth having only if it makes the fit exact.
+_GOOD_ENOUGH = {False: 1.5e-3, True: 1e-6}  # for a closure, and for a time derivative
+_EXACT = 1e-12
+_TERM_PRICES = {False: 0.1, True: 0.5}  # in log loss; the weak form's rows overlap, so it asks more
 
 
 class Target(NamedTuple):
@@ -88,11 +90,16 @@ class Study:
             time_limit=left,
             **budget,
         )
+        found = attrs.evolve(
+            found, front=tuple(_without_idle_offset(e, table) for e in found.front)
+        )
         figures = [skill(equation.expr, table) for equation in found.front]
 
         def cost(i: int) -> float:
             size = len(terms(found.front[i].expr)) if self.linear else found.front[i].complexity / 4
-            misfit = math.log(figures[i]["unexplained"] + _GOOD_ENOUGH)
+            unexplained = figures[i]["unexplained"]
+            floor = _EXACT if unexplained < _EXACT else _GOOD_ENOUGH[self.targets[0].is_rate]
+            misfit = math.log(max(unexplained, floor))
             return (
                 misfit
                 + _TERM_PRICES[self.weak] * size
@@ -187,7 +194,8 @@ class Study:
             def gradient(along: str, *letters: str) -> Expr:
                 return place[next(iter(derivative_of(menu.velocity[along], letters)))]
 
-            found = tensor_terms(gradient, *target.component, menu.grid.space, menu.order)  # type: ignore[call-arg]
+            i, j = target.component
+            found = tensor_terms(gradient, i, j, menu.grid.space, menu.order)
         else:
             found = [
                 *(mul(*map(place.__getitem__, factors)) for factors in menu.products(plain)),
@@ -273,3 +281,12 @@ def _dependent(values: Array, names: list[str]) -> list[str]:
         else:
             kept.append(i)
     return merged
+
+
+def _without_idle_offset(equation: eqdisc.Equation, table: Array) -> eqdisc.Equation:
+    """On many rows a constant term is significant even where it explains next to nothing."""
+    *rest, last = terms(equation.expr)
+    if not (rest and is_number(last)):
+        return equation
+    before, after = (skill(e, table)["unexplained"] for e in (equation.expr, add(*rest)))
+    return attrs.evolve(equation, expr=add(*rest)) if after < 1.2 * before + _EXACT else equation

@@ -122,7 +122,7 @@ def test_the_sphere_with_land_fill_values_and_uneven_falling_latitudes(method):
 @pytest.mark.parametrize("periodic", [["x", "y"], []])
 def test_filters_have_the_stated_variance(flow, kind, periodic):
     wave = flow.assign(u=np.sin(flow.x) + 0 * flow.u)
-    filtered = filter_field(wave, 5 * STEP, kind, periodic=periodic).u[0, 30, 16]
+    filtered = filter_field(wave, 5 * STEP, kind, periodic=periodic).u.isel(time=0, y=30, x=16)
     assert 1 - float(filtered) == pytest.approx((5 * STEP) ** 2 / 24, rel=0.05)
 
 
@@ -145,7 +145,7 @@ def test_a_staggered_grid_is_refused(flow):
 
 def test_the_energy_transfer_takes_part_in_the_pick(flow):
     data = flow.assign(
-        s=flow.u * flow.v - 0.03 * abs(flow.u * flow.v).mean() / abs(flow.u).mean() * flow.u
+        s=flow.u * flow.v - 0.015 * abs(flow.u * flow.v).mean() / abs(flow.u).mean() * flow.u
     )
     data["s"] += np.random.default_rng(0).normal(0, 0.1 * float(data.s.std()), data.s.shape)
     picks = [
@@ -157,7 +157,7 @@ def test_the_energy_transfer_takes_part_in_the_pick(flow):
 def test_the_commands_and_lazy_prediction_after_a_load(flow, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = subgrid_stress(flow.chunk(time=1, x=32), STEP, **WRAP)
-    data.chunk(-1).to_zarr("d.zarr", consolidated=False)
+    data.chunk(-1).to_zarr("d.zarr")
     assert (
         main(
             [

@@ -45,7 +45,7 @@ def main() -> None:
             model = pysr.PySRRegressor(**keywords(metadata.version("pysr"), request))
             X, y, weights = (numpy.array(request[name]) for name in ("X", "y", "weights"))
             model.fit(X, y, weights=weights)
-            answer = {"equations": list(model.equations_["equation"])}
+            answer: dict[str, Any] = {"equations": list(model.equations_["equation"])}
         except Exception as error:
             answer = {"error": f"{type(error).__name__}: {error}"}
         print(json.dumps(answer), file=answers, flush=True)
