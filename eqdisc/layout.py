@@ -62,57 +62,76 @@ def find_separator(lines: Sequence[str]) -> str:
     return next(s for s, count in supports.items() if count >= 0.8 * most) if most else ","
 
 
+def _numbers(row: Sequence[str]) -> int:
+    return 0 if row and row[0].startswith("#") else sum(map(_is_number, row))
+
+
+@attrs.frozen
+class _Shape:
+    """What a usual row of data is like."""
+
+    cells: int
+    filled: int
+    numbers: int
+
+    @classmethod
+    def of(cls, grid: Grid) -> _Shape:
+        rows = [row for row in grid if _numbers(row)]
+        shapes = Counter((len(row), _numbers(row)) for row in rows)
+        cells, numbers = max(shapes, key=lambda shape: (shapes[shape], shape), default=(0, 1))
+        filled = max((_filled(row) for row in rows if len(row) == cells), default=1)
+        return cls(cells, filled, numbers)
+
+    def spans(self, row: Sequence[str]) -> bool:
+        """Whether a row is as wide as a header must be. One name may be missing."""
+        return _filled(row) >= max(self.filled - 1, min(self.filled, 2))
+
+    def is_data(self, row: Sequence[str]) -> bool:
+        return _numbers(row) >= self.numbers and len(row) >= self.cells - 1
+
+    def is_wordy(self, row: Sequence[str]) -> bool:
+        return 2 * _numbers(row) < _filled(row) and len(row) <= self.cells + 1
+
+
+def _find_header(grid: Grid, shape: _Shape, expected: Collection[str]) -> int | None:
+    wanted = {name.strip().casefold() for name in expected}
+    wide = [i for i, row in enumerate(grid) if shape.spans(row) and not shape.is_data(row)]
+    named = [i for i in wide if wanted & {cell.lstrip("# ").casefold() for cell in grid[i]}]
+    start = next((i for i, row in enumerate(grid) if shape.is_data(row)), len(grid))
+    wordy = [i for i in wide if i < start and shape.is_wordy(grid[i])]
+    # Lines such as `Year,2020` above the header can pass for data, so a name outranks them.
+    named = [i for i in named if i < start and (i in wordy or not _numbers(grid[i]))] or named[:1]
+    if named:
+        return max(named, key=lambda i: (_filled(grid[i]) * (i in wordy), i))
+    choices = [i for i in wordy if not grid[i][0].startswith("#")][-2:] or wordy[-1:]
+    # Of the last two, the second is a row of units unless it is fuller, and the first a title.
+    return max(choices, key=lambda i: _filled(grid[i]), default=None)
+
+
 def find_layout(grid: Grid, expected: Collection[str]) -> Layout:
     """Tell the header from titles, comments and units. `expected` names help, if they are there."""
-    numeric = [
-        i for i, row in enumerate(grid) if any(map(_is_number, row)) and not row[0].startswith("#")
-    ]
-    wanted = {name.strip().casefold() for name in expected}
-    named = [
-        i for i, row in enumerate(grid) if wanted & {cell.lstrip("# ").casefold() for cell in row}
-    ]
-    if not numeric and not named:
-        raise DataError("it has no rows of numbers")
-    counts = Counter(sum(map(_is_number, grid[i])) for i in numeric)
-    usual = max(counts, key=lambda count: (counts[count], count), default=0)
-    width = Counter(len(grid[i]) for i in numeric).most_common(1)[0][0] if numeric else 0
-    wide = max((_filled(grid[i]) for i in numeric if len(grid[i]) == width), default=1)
-
-    def is_data(i: int) -> bool:
-        return (
-            sum(map(_is_number, grid[i])) >= usual
-            and _filled(grid[i]) >= min(wide, 2)
-            and i not in named
-        )
-
-    start = next((i for i in numeric if is_data(i) and len(grid[i]) >= width - 1 and not any(
-        j > i and _filled(grid[j]) >= wide - 1 and j <= i + 20 for j in named
-    )), len(grid))  # fmt: skip
-    above = [i for i in range(start) if _filled(grid[i]) >= max(wide - 1, min(wide, 2))]
-    wordy = [
-        i
-        for i in above
-        if 2 * sum(map(_is_number, grid[i])) < _filled(grid[i]) and len(grid[i]) <= width + 1
-    ]
-    plain = [i for i in wordy if not grid[i][0].startswith("#")]
-    choices = [i for i in above if i in named][-1:] or plain[-2:] or wordy[-1:]
-    if not choices:
-        return Layout(tuple(f"x{i}" for i in range(width)), ("",) * width, start)
-    header = choices[0] if _filled(grid[choices[0]]) >= _filled(grid[choices[-1]]) else choices[-1]
+    shape = _Shape.of(grid)
+    header = _find_header(grid, shape, expected)
+    if header is None:
+        if not shape.cells:
+            raise DataError("it has no rows of numbers")
+        start = next(i for i, row in enumerate(grid) if _numbers(row) and len(row) == shape.cells)
+        return Layout(tuple(f"x{i}" for i in range(shape.cells)), ("",) * shape.cells, start)
 
     names = [grid[header][0].lstrip("# "), *grid[header][1:]]
-    if len(names) == width - 1 and wide == width:  # R writes no name over its row labels
+    if len(names) + 1 == shape.cells == shape.filled:  # R writes no name over its row labels
         names.insert(0, "")
-    names += [""] * (width - len(names))
-    first_row, units = header + 1, [""] * len(names)
-    following = next((i for i in range(first_row, start) if _filled(grid[i])), None)
-    if following is not None and not any(
-        _is_number(cell) and cell != "1" for cell in grid[following]
-    ):
-        if not grid[following][0].startswith("#"):
-            units[: len(grid[following])] = [cell.strip("[]()") for cell in grid[following]]
-        first_row = following + 1
-    return Layout(tuple(names), tuple(units[: len(names)]), first_row)
+    names += [""] * (shape.cells - len(names))
+    below = next((i for i in range(header + 1, len(grid)) if _filled(grid[i])), header)
+    words = [cell for cell in grid[below] if cell not in ("", "1")]
+    is_units = below > header and words and not any(map(_is_number, words))
+    is_units = is_units and not any(
+        set(words) & set(row) for row in grid[below + 1 : below + 50] if shape.is_data(row)
+    )
+    if not is_units or shape.is_data(grid[below]) or grid[below][0].startswith("#"):
+        return Layout(tuple(names), ("",) * len(names), header + 1)
+    units = [cell.strip("[]()") for cell in grid[below]] + [""] * len(names)
+    return Layout(tuple(names), tuple(units[: len(names)]), below + 1)
 
 
 def find_decimal_mark(cells: Collection[str], separator: str) -> str:

@@ -56,6 +56,11 @@ def test_excel_and_parquet(tmp_path):
         )
 
 
+def test_a_cell_that_spells_the_target_is_not_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text("a,y,checked\n1,,Y\n1,5,Y\n3,6,N\n4,7,Y\n")
+    assert eqdisc.read_table(tmp_path / "t.csv", ["y"]).a.tolist() == [1, 1, 3, 4]
+
+
 def test_a_file_with_no_header(tmp_path):
     (tmp_path / "t.csv").write_text(BODY)
     assert eqdisc.read_table(tmp_path / "t.csv").x2.tolist() == CLEAN.y.tolist()

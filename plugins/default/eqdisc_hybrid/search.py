@@ -53,8 +53,7 @@ class _Search:
             yield from self._report(None if epoch == 0 else 20 if self.pool.noisy else 2)
             yield from self._report_obedient(archive)
             if epoch == 0 and len(self.records) and self.records[0]["loss"] > EXACT:
-                # Where there is no neat law a plane may do best, though it is too long for
-                # a colony.
+                # With no neat law a plane may do best, though it is too long for a colony.
                 for plane in planes(*self.pool.rows[:2]):
                     yield Proposal(self.pool.scales.scale_up(plane), keep_terms=True)
             if self.run.expired:

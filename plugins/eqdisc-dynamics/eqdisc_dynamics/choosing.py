@@ -10,6 +10,7 @@ import numpy as np
 
 from eqdisc import Run
 from eqdisc.expr import Const, Expr, add, complexity, terms
+from eqdisc.numerics import evaluate, root_mean_square
 from eqdisc_dynamics.series import Series
 from eqdisc_dynamics.shooting import RESOLUTION, Fitted, Segments
 from eqdisc_dynamics.smoothing import Smoothed
@@ -17,6 +18,7 @@ from eqdisc_dynamics.smoothing import Smoothed
 _SHORT = 8  # points in a segment, for a first fit
 _MAX_GROWTH = 30.0  # of an error along a segment; chaos sets in beyond it
 _MAX_SEGMENTS = 150
+_SLIGHT = 0.03  # of a rate's size
 _FIT_COST = 100  # a simulated fit, in evaluations
 
 
@@ -31,7 +33,7 @@ class Chooser:
         pace = np.abs(
             smoothed.rates * steps[:, None] / (smoothed.states.std(axis=0) + 1e-300)
         ).max()
-        self._substeps = int(np.clip(pace * (8 if smoothed.noise < 1e-3 else 2) + 1, 1, 12))
+        self._substeps = int(np.clip(pace * (8 if smoothed.noise < 1e-3 else 2) + 1, 1, 24))
         self._length = max(_SHORT, points // _MAX_SEGMENTS)
         self._short = self._scoring = self._segments(self._length)
         self._whole = self._segments(self._longest)
@@ -44,7 +46,8 @@ class Chooser:
 
     @property
     def exact(self) -> bool:
-        return self.best is self.safe and bool((self.best.misfits < 3 * RESOLUTION).all())
+        """Whether the best is so close that it cannot be a mere approximation."""
+        return self.best is self.safe and bool((self.best.misfits < 1.002 * RESOLUTION).all())
 
     def _segments(self, length: int) -> Segments:
         return Segments.of(self._series, self._smoothed, length, self._substeps)
@@ -63,6 +66,7 @@ class Chooser:
             for state, expr in self._moves(candidates):
                 if run.expired:
                     return
+                improved |= self._try(self._without_slight_terms(), run)
                 settled = self.best.misfits.max() < 3 * RESOLUTION
                 if not (settled and complexity(expr) >= complexity(self.best.exprs[state])):
                     improved |= self._try(
@@ -101,6 +105,28 @@ class Chooser:
         if improved := fitted.nats < self.best.nats:
             self.best = fitted
         return improved
+
+    def _without_slight_terms(self) -> tuple[Expr, ...]:
+        """The best system less every term that hardly moves it. Such terms can
+        prop each other up.
+        """
+        given = np.vstack(
+            [values[:, self._series.n_states :] for _, values in self._series.stretches]
+        )
+        points, exprs = np.hstack([self.best.states, given]), []
+        for expr in self.best.exprs:
+            bar = _SLIGHT * root_mean_square(evaluate(expr, points))
+            exprs.append(
+                add(*(t for t in terms(expr) if root_mean_square(evaluate(t, points)) > bar))
+            )
+        return tuple(exprs)
+
+    def refined(self) -> Fitted:
+        """The pick, fitted again with finer steps, which a chaotic system needs
+        to replay its run.
+        """
+        fine = Segments.of(self._series, self._smoothed, self._length, 4 * self._substeps)
+        return fine.fit(self.safe.exprs, self.safe.states, 6) or self.safe
 
     def lengthen(self) -> None:
         """Score on the longest segments that the best system can follow, up to whole runs."""

@@ -157,7 +157,7 @@ def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.R
         run.note("The search was interrupted; this is the best so far.")
     if not any(map(free_constants, chooser.safe.exprs)) and chooser.best is not chooser.safe:
         raise eqdisc.MethodError("every system that fits the data blows up when it is simulated")
-    return chooser.safe
+    return chooser.refined()
 
 
 def _polynomials(schema: eqdisc.Schema, registry: eqdisc.Registry) -> list[eqdisc.FeatureLibrary]:
