@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 
 import attrs
 
@@ -62,6 +63,8 @@ class Printer:
         if constant.name and (constant != PI or "pi" not in self.names):
             return constant.name
         whole = not constant.free and constant.value.is_integer() and constant.value < 1e6
+        if 1e9 <= constant.value < 1e16:  # repr would pad these with zeros
+            return f"{Decimal(repr(constant.value)).normalize():e}"
         return str(int(constant.value)) if whole else repr(constant.value)
 
     def group(self, text: str) -> str:

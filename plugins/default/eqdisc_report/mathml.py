@@ -17,6 +17,7 @@ class _Printer(Printer):
         signs = [
             _MINUS if negative else "<mo>+</mo>" * bool(i) for i, (negative, _) in enumerate(signed)
         ]
+        signs[0] = signs[0].replace("<mo>", '<mo form="prefix">')
         return "".join(
             f"{sign}<mrow>{text}</mrow>" for sign, (_, text) in zip(signs, signed, strict=True)
         )
