@@ -49,6 +49,12 @@ PROBLEMS = [
         {"groups": "site"},
     ),
     ("groups", "l*sin(select(site, 1.1, 2.3, 0.7, 1.6, 2.9, 1.3)*r)", 300, {"groups": "site"}),
+    (
+        "groups",
+        "select(site, 2, -1, 3, 1, -2, 4)*cos(select(site, 1.1, 2.3, 0.7, 1.6, 2.9, 1.3)*r)/l",
+        300,
+        {"groups": "site"},
+    ),
 ]
 
 

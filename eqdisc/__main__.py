@@ -1,5 +1,5 @@
 import sys
 
-from eqdisc.cli import main
+from eqdisc.cli import console
 
-sys.exit(main())
+sys.exit(console())

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import least_squares
 
 from eqdisc.expr import OPERATORS, Const, Var, free_constants, parse, with_constants
-from eqdisc.numerics import choose_noise, evaluate, fit_constants, reduce_columns
+from eqdisc.numerics import Fit, choose_noise, evaluate, fit_constants, reduce_columns
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, size=(300, 3))
 
@@ -113,3 +113,10 @@ def test_the_noise_model_follows_the_residual():
     assert choose_noise(level + noise, level, ones)[0].name == "absolute"
     assert choose_noise(level * (1 + noise), level, ones)[0].name == "relative"
     assert choose_noise(level + noise + 9 * (np.arange(500) < 9), level, ones)[0].heavy_tailed
+
+
+def test_a_covariance_survives_slopes_that_overflowed():
+    information = np.array([[1e-320, 1e300, 0], [1e300, 1e-320, 0], [0, 0, 4.0]])
+    with np.errstate(all="ignore"):
+        covariance = Fit(Var(0), np.ones(3), information, 1.0, 1.0).covariance(1.0)
+    assert covariance[2, 2] == pytest.approx(0.25)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import inspect
 import os
 import sys
@@ -75,6 +76,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except eqdisc.EqdiscError as error:
         return _report(str(error))
     return 0
+
+
+def console() -> int:
+    """`main`, as a process of its own.
+
+    The libraries make very many objects that live until exit. Collecting less often, and not at
+    exit, saves much of a short command's time.
+    """
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _report(message: str, status: int = 1) -> int:

@@ -79,7 +79,9 @@ class Fit:
         """
         norms = np.sqrt(np.diag(self.information))
         norms = np.where(norms > 0, norms, 1.0)
-        spectrum, axes = np.linalg.eigh(self.information / norms / norms[:, None])
+        # Slopes that overflowed or underflowed leave entries that no correlation can have.
+        correlation = np.nan_to_num(self.information / norms / norms[:, None]).clip(-1, 1)
+        spectrum, axes = np.linalg.eigh(correlation)
         inverse = (axes / np.maximum(spectrum, 1e-15)) @ axes.T
         errors = sigma / self.scale / norms
         return inverse * errors * errors[:, None]
