@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eqdisc.columns import Table
@@ -48,7 +47,7 @@ class EquationRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> EquationRegressor:
         settings = self.get_params(deep=False) | {"n_jobs": self.n_jobs or 1}
         if isinstance(self.random_state, np.random.RandomState):
-            settings["random_state"] = check_random_state(self.random_state).randint(2**31)
+            settings["random_state"] = self.random_state.randint(2**31)
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = dict(zip(self.feature_names_in_, X.T, strict=True))

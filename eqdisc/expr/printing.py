@@ -110,6 +110,15 @@ class Printer:
             return self.group(self.print(expr))
         return self.factor(expr)
 
+    def stacked(self, factors: Sequence[Expr]) -> str:
+        """One side of a typeset fraction, where a lone sum needs no brackets."""
+        lone_sum = len(factors) == 1 and is_call(factors[0], "add")
+        return self.print(factors[0]) if lone_sum else self.product(factors)
+
+    def raised(self, base: Expr) -> str:
+        """A typeset power's base. A number gets brackets, since it may hold a power of ten."""
+        return self.group(self.print(base)) if is_number(base) else self.atom(base)
+
     def _term(self, term: Expr) -> tuple[bool, str]:
         coefficient, factors = split_term(term)
         above, below = spell(coefficient)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 
 import eqdisc
-from eqdisc.expr import PI, Const, Expr, Printer, is_call, is_number
+from eqdisc.expr import PI, Const, Expr, Printer
 
 _GREEK = re.compile(
     "alpha|beta|[gG]amma|[dD]elta|epsilon|zeta|eta|[tT]heta|iota|kappa|[lL]ambda|mu|nu|[xX]i|Pi"
@@ -70,16 +70,11 @@ class _Printer(Printer):
         return r" \, ".join(map(self.factor, factors))
 
     def fraction(self, above: Sequence[Expr], below: Sequence[Expr]) -> str:
-        top, bottom = (
-            self.print(side[0])
-            if len(side) == 1 and is_call(side[0], "add")
-            else self.product(side)
-            for side in (above, below)
-        )
+        top, bottom = self.stacked(above), self.stacked(below)
         return rf"\frac{{{top}}}{{{bottom}}}"
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        text = self.group(self.print(base)) if is_number(base) else self.atom(base)
+        text = self.raised(base)
         return f"{{{text}}}^{{{self.print(exponent)}}}"
 
     def function(self, name: str, args: Sequence[Expr]) -> str:

@@ -6,7 +6,7 @@ from html import escape
 import attrs
 
 import eqdisc
-from eqdisc.expr import PI, Const, Expr, Printer, is_call, is_number
+from eqdisc.expr import PI, Const, Expr, Printer
 
 _MINUS = "<mo>&minus;</mo>"
 
@@ -36,14 +36,11 @@ class _Printer(Printer):
         return '<mspace width="0.22em"/>'.join(map(self.factor, factors))
 
     def fraction(self, above: Sequence[Expr], below: Sequence[Expr]) -> str:
-        sides = (
-            self.print(s[0]) if len(s) == 1 and is_call(s[0], "add") else self.product(s)
-            for s in (above, below)
-        )
+        sides = self.stacked(above), self.stacked(below)
         return f"<mfrac>{''.join(f'<mrow>{side}</mrow>' for side in sides)}</mfrac>"
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        text = self.group(self.print(base)) if is_number(base) else self.atom(base)
+        text = self.raised(base)
         return f"<msup><mrow>{text}</mrow><mrow>{self.print(exponent)}</mrow></msup>"
 
     def function(self, name: str, args: Sequence[Expr]) -> str:

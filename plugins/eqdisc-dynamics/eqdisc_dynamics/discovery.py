@@ -13,6 +13,7 @@ import eqdisc
 from eqdisc.expr import Expr, free_constants, with_constants
 from eqdisc.numerics import watch_compilation
 from eqdisc.options import configure, describe_options
+from eqdisc.result import INTERRUPTED
 from eqdisc_dynamics.choosing import Chooser
 from eqdisc_dynamics.proposing import searched_candidates, sparse_candidates
 from eqdisc_dynamics.series import Series, read_series
@@ -154,7 +155,7 @@ def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.R
                 ]
             improve(candidates, share)
     except KeyboardInterrupt:
-        run.note("The search was interrupted; this is the best so far.")
+        run.note(INTERRUPTED)
     if not any(map(free_constants, chooser.safe.exprs)) and chooser.best is not chooser.safe:
         raise eqdisc.MethodError("every system that fits the data blows up when it is simulated")
     return chooser.refined()
