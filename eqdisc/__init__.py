@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from eqdisc.resampling import Bootstrap, bootstrap
     from eqdisc.result import Result, Results, load
     from eqdisc.sparse import Coefficients, SparseRegressor
-    from eqdisc.tables import read_table
+    from eqdisc.tables import open_table, read_table
 
 __version__ = "0.1.0"
 
@@ -47,7 +47,7 @@ _LAZY = {
     "resampling": ("Bootstrap", "bootstrap"),
     "result": ("Result", "Results", "load"),
     "sparse": ("Coefficients", "SparseRegressor"),
-    "tables": ("read_table",),
+    "tables": ("open_table", "read_table"),
 }
 
 __all__ = [
@@ -87,6 +87,7 @@ __all__ = [
     "fit_formula",
     "hookimpl",
     "load",
+    "open_table",
     "option",
     "read_table",
 ]

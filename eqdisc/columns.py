@@ -14,6 +14,7 @@ import numpy as np
 from eqdisc.errors import DataError, suggestion
 from eqdisc.knowledge.units import is_unit, parse_unit
 from eqdisc.numerics import Array
+from eqdisc.parts import PartedColumn, Spool, is_dask
 from eqdisc.schema import Schema, Variable
 
 _WITH_UNIT = re.compile(r"\s*(.*\S)\s*\[([^\[\]]{1,40})\]\s*")
@@ -92,13 +93,18 @@ class Table:
 
 
 def _raw_columns(data: Any) -> tuple[list[tuple[str, Any]], bool]:
+    if isinstance(data, Spool) or (is_dask(data) and hasattr(data, "columns")):
+        return [(_header(key), PartedColumn(data, key)) for key in data.columns], True
+    if is_dask(data) and hasattr(data, "chunks") and data.ndim <= 2 and not data.dtype.names:
+        places = range(data.shape[1]) if data.ndim == 2 else [None]
+        return [(f"x{i or 0}", PartedColumn(data, i)) for i in places], False
     if hasattr(data, "to_frame"):
         data = np.asarray(data) if data.name is None else data.to_frame()
     if isinstance(data, Mapping) or hasattr(data, "columns"):
         keys = list(
             data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns)
         )
-        return [(f"x{key}" if isinstance(key, int) else str(key), data[key]) for key in keys], True
+        return [(_header(key), data[key]) for key in keys], True
     try:
         array = np.asarray(data) if isinstance(data, np.matrix) else np.asanyarray(data)
     except ValueError as error:
@@ -110,6 +116,10 @@ def _raw_columns(data: Any) -> tuple[list[tuple[str, Any]], bool]:
     return [
         (f"x{i}", column) for i, column in enumerate(array.T if array.ndim == 2 else [array])
     ], False
+
+
+def _header(key: Any) -> str:
+    return f"x{key}" if isinstance(key, int) else str(key)
 
 
 def find_column(name: str, names: Iterable[str]) -> str:

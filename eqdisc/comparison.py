@@ -6,6 +6,8 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any, ClassVar
 
 import attrs
@@ -17,13 +19,17 @@ from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.equation import Equation
 from eqdisc.errors import MethodError, OptionError, PluginError
 from eqdisc.expr import parse
+from eqdisc.isolation import Sandbox
 from eqdisc.numerics import fit_from_anywhere
 from eqdisc.options import option_fields, split_words
+from eqdisc.parts import Spool, is_dask
 from eqdisc.problem import Problem
 from eqdisc.registry import default_registry
 from eqdisc.result import Result, ResultsByName, load
 from eqdisc.run import Run
+from eqdisc.spreading import spread
 
+_INTERRUPTED = "interrupted"
 _HEADER = ("method", "complexity", "loss", "held-out", "seconds", "equation")
 _DATA_SETTINGS = (
     "sample_weight",
@@ -86,13 +92,17 @@ def compare(
     methods: Sequence[str | Regressor] | Mapping[str, str | Regressor] | None = None,
     formulas: Mapping[str, str] | None = None,
     models: Mapping[str, Result | Equation | str | os.PathLike[str]] | None = None,
+    isolate: bool = True,
+    client: Any = None,
     **settings: Any,
 ) -> Comparison:
     """Run `discover` with each method, by default every installed one, and the same `settings`.
 
     Named `formulas` have their constants fitted; saved `models` are scored as they stand.
-    A row that fails says why, and does not stop the others.
+    A row that fails says why, and does not stop the others: with `isolate`, not even if it crashes.
     """
+    if settings.get("checkpoint"):
+        raise OptionError("a checkpoint holds one search, so compare takes none")
     regressors = (settings.get("registry") or default_registry()).regressors
     library, progress = settings.pop("library", None), settings.pop("progress", None)
     if not isinstance(methods, Mapping):
@@ -101,7 +111,8 @@ def compare(
             name = method if isinstance(method, str) else regressors.name_of(method)
             named[f"{name} ({len(named) + 1})" if name in named else name] = method
         methods = named
-    if np.ndim(y) > (0 if np.asarray(y).dtype.kind == "U" else 1) and np.shape(y)[1:] != (1,):
+    names_several = isinstance(y, list | tuple) and any(isinstance(name, str) for name in y)
+    if names_several or (np.ndim(y) > 1 and np.shape(y)[1] > 1):
         raise OptionError("compare takes one target")
 
     rows: list[tuple[str, dict[str, Any]]] = []
@@ -110,7 +121,8 @@ def compare(
         own = {"library": library} if "library" in option_fields(type(regressor)) else {}
         rows.append((name, settings | own | {"method": regressor}))
     shared = {key: value for key, value in settings.items() if key in _DATA_SETTINGS} | {
-        "polish": False
+        "polish": False,
+        "isolate": False,
     }
     for name, given in [
         *(formulas or {}).items(),
@@ -120,20 +132,39 @@ def compare(
     if len(dict(rows)) < len(rows):
         raise OptionError("two rows of the comparison have the same name")
 
-    results, failures = {}, {}
-    for name, arguments in rows:
-        if progress:
-            progress(name)
-        try:
-            results[name] = discover(X, y, **arguments)
-        except (MethodError, OptionError, PluginError) as error:
-            failures[name] = f"failed: {error}"
-        except KeyboardInterrupt:
-            failures[name] = "interrupted"
-            break
-        if name in results and results[name].interrupted:
-            break
+    results: dict[str, Any] = {}
+    failures: dict[str, Any] = {}
+    # Rows that lie on the workers are reduced there, so the methods take turns.
+    in_turn = client is None or is_dask(X) or isinstance(X, Spool)
+    with closing(Sandbox()) as sandbox:
+        own = (
+            {"isolate": isolate and sandbox, "client": client} if in_turn else {"isolate": isolate}
+        )
+        jobs = [own | arguments for _, arguments in rows]
+        with closing(
+            spread(partial(_attempt, X, y), jobs, None if in_turn else client)
+        ) as outcomes:
+            for name, _ in rows:
+                if progress:
+                    progress(name)
+                try:
+                    outcome = next(outcomes)
+                except KeyboardInterrupt:
+                    outcome = _INTERRUPTED
+                (failures if isinstance(outcome, str) else results)[name] = outcome
+                if outcome is _INTERRUPTED or getattr(outcome, "interrupted", False):
+                    break
     return Comparison(results, failures)
+
+
+def _attempt(X: Any, y: Any, arguments: Mapping[str, Any]) -> Any:
+    """A result, or why there is none."""
+    try:
+        return discover(X, y, **arguments)
+    except (MethodError, OptionError, PluginError) as error:
+        return f"failed: {error}"
+    except MemoryError:
+        return "failed: out of memory"
 
 
 def _pick(model: Any) -> Equation:

@@ -27,9 +27,9 @@ class Entry(NamedTuple):
 class Contest:
     """Holds the shortest description seen at each complexity."""
 
-    def __init__(self, problem: Problem, polish: bool) -> None:
+    def __init__(self, problem: Problem, polish: bool, rows: int = SAMPLE_ROWS) -> None:
         self.problem, self.polish = problem, polish
-        self.judge = Judge.of(problem, SAMPLE_ROWS)
+        self.judge = Judge.of(problem, rows)
         self.positive = [i for i, v in enumerate(problem.schema.inputs) if v.low >= 0]
         self.best: Candidate | None = None
         self._entries: dict[int, Entry] = {}
@@ -45,13 +45,13 @@ class Contest:
             candidate = self.judge.fit(expr) if self.polish else self.judge.measure(expr)
             if candidate is None:
                 return
-            self._keep(Entry(candidate, proposal))
+            self.keep(Entry(candidate, proposal))
             if self.polish and self._may_win(candidate, proposal.keep_terms):
                 self._shortened[expr.shape] = candidate.nats
                 effort = 0 if proposal.keep_terms else 8 if candidate.is_exact else 2
                 short = shorten(candidate, self.judge, self.positive, effort)
                 if short is not candidate:
-                    self._keep(Entry(short, proposal), instead_of=candidate)
+                    self.keep(Entry(short, proposal), instead_of=candidate)
 
     def contenders(self) -> list[Entry]:
         """The entries that no simpler one beats, the pick first."""
@@ -62,6 +62,12 @@ class Contest:
                 kept.append(entry)
                 lowest = lowest if entry.candidate.is_forbidden else entry.candidate.misfit.nats
         return sorted(kept, key=lambda entry: entry.candidate.nats)
+
+    def loss(self, candidate: Candidate) -> float:
+        """The weighted mean squared error on the rows that are judged."""
+        _, y, weights = self.judge.rows
+        with np.errstate(over="ignore"):
+            return float(np.average(np.square(y - candidate.predicted), weights=weights))
 
     def _may_win(self, candidate: Candidate, keep_terms: bool) -> bool:
         """Whether shortening, which is slow, could make this the pick."""
@@ -77,7 +83,8 @@ class Contest:
         hope = snapping_gain(candidate) + tidying + max(candidate.penalty, 0)
         return bool(candidate.nats - hope < self.best.nats)
 
-    def _keep(self, entry: Entry, instead_of: Candidate | None = None) -> None:
+    def keep(self, entry: Entry, instead_of: Candidate | None = None) -> None:
+        """Enter what has been measured on this contest's rows."""
         if not self.problem.knowledge.admits(entry.candidate.expr):
             return
         entries = {k: e for k, e in self._entries.items() if e.candidate is not instead_of}

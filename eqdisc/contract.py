@@ -32,9 +32,9 @@ class Proposal:
 class Regressor(Protocol):
     """A method. These class attributes are optional.
 
-    `supports`: which of `"weights"`, `"operators"` and `"guesses"` it honours; the others
-    are refused
-    by name. `"streaming"` says that it reads every row, so that the host need not choose a sample.
+    `supports`: which of `"weights"`, `"operators"` and `"guesses"` it honours; the others are
+    refused by name. `"streaming"` says that it reads every row, so that the host need not choose a
+    sample; and `"isolated"` that it runs its backend in another process already.
     `backend`: a module that the host imports first, off the clock.
     `missing()`: a class method that says why the method cannot run here, or returns None.
     """

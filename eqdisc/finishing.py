@@ -13,16 +13,17 @@ from eqdisc.contest import Contest
 from eqdisc.contract import Proposal
 from eqdisc.equation import Equation
 from eqdisc.errors import MethodError
-from eqdisc.expr import Const, Expr, Var, complexity, map_leaves, tidy
+from eqdisc.expr import Const, Expr, complexity, tidy
 from eqdisc.judging import Candidate, Judge
-from eqdisc.numerics import evaluate
 from eqdisc.polishing import round_constants
 from eqdisc.problem import Problem
 from eqdisc.schema import Schema
+from eqdisc.sweeping import fit_on_all_rows, mean_squared_errors
 from eqdisc.uncertainty import Uncertainty
 
 _MAX_COVARIANCE_SLOTS = 300
 _TIDIED_COMPLEXITY = 30
+_SECONDS_PER_SYMBOL = 4e-10  # to evaluate it on one row
 
 
 class Finalist(NamedTuple):
@@ -35,8 +36,8 @@ class Finalist(NamedTuple):
 def finish(contest: Contest, schema: Schema, deadline: float) -> tuple[list[Finalist], Finalist]:
     """The front and the pick, over `schema`.
 
-    Where the contest saw only a sample, equations are refitted on all rows while time remains,
-    the pick first and always.
+    Where the contest saw only a sample, the pick is refitted on all rows. The others are scored on
+    all rows as far as time allows, and refitted too if there is no deadline.
     """
     assert contest.best is not None
     problem, leader = contest.problem, contest.best
@@ -44,40 +45,40 @@ def finish(contest: Contest, schema: Schema, deadline: float) -> tuple[list[Fina
     sampled = len(judge.rows.y) < problem.n_rows
     proposals = [attrs.evolve(e.proposal, expr=e.candidate.expr) for e in contest.contenders()]
     if not problem.knowledge.templated:
-        proposals.append(
-            Proposal(Const(np.average(judge.rows.y, weights=judge.rows.weights), True))
-        )
+        mean = Const(np.average(judge.rows.y, weights=judge.rows.weights), True)
+        proposals.append(Proposal(mean))
 
-    finalists: list[Finalist] = []
+    entries: list[tuple[Proposal, Candidate, Candidate]] = []
+    scoring_seconds = 0.0
     with np.errstate(all="ignore"):
         for proposal in proposals:
-            in_time = not finalists or time.monotonic() < deadline
+            in_time = (
+                not entries or problem.in_parts or time.monotonic() + scoring_seconds < deadline
+            )
             if not in_time and sampled and proposal is not proposals[-1]:
                 continue
-            if not (
-                candidate := _remeasured(
-                    proposal, contest, judge, tidied=bool(finalists) and in_time
-                )
-            ):
+            fitted = candidate = _remeasured(proposal, contest, judge, bool(entries) and in_time)
+            unhurried = deadline == math.inf and not problem.in_parts
+            if candidate and sampled and contest.polish and (not entries or unhurried):
+                fitted = fit_on_all_rows(candidate, problem)
+            if candidate and fitted:
+                rounded = round_constants(fitted) if contest.polish else fitted.expr
+                expr = fitted.expr if problem.knowledge.broken(rounded) else rounded
+                entries.append((attrs.evolve(proposal, expr=expr), candidate, fitted))
+                scoring_seconds += _SECONDS_PER_SYMBOL * (complexity(expr) + 5) * problem.n_rows
+        losses = mean_squared_errors([proposal.expr for proposal, *_ in entries], problem)
+
+        finalists = []
+        for (proposal, candidate, fitted), loss in zip(entries, losses, strict=True):
+            if not math.isfinite(loss):
                 continue
-            fitted: Candidate | None = candidate
-            if sampled and contest.polish and (not finalists or deadline == math.inf):
-                whole = Judge(problem.sample(problem.n_rows), leader.noise, None, problem.knowledge)
-                fitted = whole.fit(candidate.expr, max_passes=3)
-            if fitted is None:
-                continue
-            rounded = round_constants(fitted) if contest.polish else fitted.expr
-            expr = rounded if not problem.knowledge.broken(rounded) else fitted.expr
-            equation = attrs.evolve(
-                describe(expr, fitted, problem, schema), details=proposal.details
+            equation = describe(proposal.expr, fitted, problem, schema, loss)
+            misfit = candidate.misfit.nats / len(judge.rows.y)
+            if sampled and leader.noise.name == "absolute":
+                misfit = 0.5 * math.log(loss + (1e-13 * candidate.fit.scale) ** 2 + 1e-300)
+            finalists.append(
+                Finalist(attrs.evolve(equation, details=proposal.details), candidate, misfit)
             )
-            if math.isfinite(equation.loss):
-                misfit = candidate.misfit.nats / len(judge.rows.y)
-                if sampled and leader.noise.name == "absolute":
-                    misfit = 0.5 * math.log(
-                        equation.loss + (1e-13 * candidate.fit.scale) ** 2 + 1e-300
-                    )
-                finalists.append(Finalist(equation, candidate, misfit))
     if not finalists:
         raise MethodError("no equation is finite on every row")
     return _front(finalists)
@@ -101,12 +102,11 @@ def _remeasured(
     return judge.fit(expr, 60) if contest.polish else judge.measure(expr)
 
 
-def describe(expr: Expr, candidate: Candidate, problem: Problem, schema: Schema) -> Equation:
+def describe(
+    expr: Expr, candidate: Candidate, problem: Problem, schema: Schema, loss: float
+) -> Equation:
     """`expr`, which is the candidate but for rounding, as an equation over the user's schema."""
-    total = 0.0
-    for X, y, weights in problem.chunks():
-        total += float(np.square(y - evaluate(expr, X)) @ weights)
-    slots, rows, noise = len(candidate.digits), len(candidate.predicted), candidate.noise
+    slots, rows, noise = len(candidate.digits), candidate.rows, candidate.noise
     freedom, uncertainty = rows - slots, None
     if freedom > 0 and slots <= _MAX_COVARIANCE_SLOTS:
         sigma = noise.sigma or candidate.misfit.sigma * math.sqrt(rows / freedom)
@@ -118,15 +118,13 @@ def describe(expr: Expr, candidate: Candidate, problem: Problem, schema: Schema)
             uncertainty = Uncertainty(
                 matrix, sigma, freedom, noise.floor, noise.heavy_tailed, bool(noise.sigma)
             )
-    places = [Var(schema.names.index(name)) for name in problem.schema.names]
+    chi_squared = problem.sigma and loss / problem.sigma**2 * problem.n_rows
     return Equation(
-        map_leaves(expr, lambda x: places[x.index] if isinstance(x, Var) else x, normalise=False),
+        problem.schema.reindex(expr, schema),
         schema,
-        total / problem.n_rows,
+        loss,
         uncertainty=uncertainty,
-        reduced_chi_squared=total / problem.sigma**2 / max(problem.n_rows - slots, 1)
-        if problem.sigma
-        else None,
+        reduced_chi_squared=chi_squared and chi_squared / max(problem.n_rows - slots, 1),
     )
 
 

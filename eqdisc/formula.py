@@ -16,9 +16,11 @@ from eqdisc.equation import Equation
 from eqdisc.errors import DataError, MethodError, OptionError, suggestion
 from eqdisc.finishing import describe
 from eqdisc.grouping import share_across_groups
-from eqdisc.intake import read_data
+from eqdisc.intake import Roles, read_data
 from eqdisc.judging import Judge
 from eqdisc.numerics import NoiseModel, fit_from_anywhere, watch_compilation
+from eqdisc.surveying import read_anywhere
+from eqdisc.sweeping import fit_on_all_rows, mean_squared_errors
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
@@ -124,7 +126,8 @@ def _fit(
     used = used if table.named else names  # an array's columns keep their positions
     if bounds and data["groups"] is not None:
         raise OptionError("bounds cannot be combined with groups")
-    intake = read_data(table, y, **data, only=used)
+    roles = Roles.of(table, y, **data, only=used)
+    intake = (read_data if bounds else read_anywhere)(roles, table.units)
     problem, schema = intake.problem, intake.schema
     form = ex.substitute(
         form, [ex.Var(problem.schema.names.index(n) if n in used else 0) for n in names]
@@ -141,9 +144,12 @@ def _fit(
         candidate = (
             share_across_groups(fit.expr, judge, 0.1) if grouped else judge.measure(fit.expr)
         )
+        if candidate and problem.in_parts:
+            candidate = fit_on_all_rows(candidate, problem)
         if candidate is None:
             raise MethodError(
                 "no constants were found for which the formula is finite on every row"
             )
-        equation = describe(candidate.expr, candidate, problem, schema)
+        (loss,) = mean_squared_errors([candidate.expr], problem)
+        equation = describe(candidate.expr, candidate, problem, schema, loss)
     return attrs.evolve(equation, details={"notes": intake.notes} if intake.notes else {})

@@ -10,7 +10,6 @@ import numpy as np
 from eqdisc.columns import as_numbers, find_column, label_codes
 from eqdisc.equation import Equation
 from eqdisc.errors import OptionError
-from eqdisc.expr import Var, substitute
 from eqdisc.numerics import Array, evaluate
 from eqdisc.problem import Rows
 from eqdisc.schema import Schema
@@ -67,14 +66,10 @@ def pick_by_holdout(
     """The front with held-out losses, and the simplest equation within a standard error of the
     best.
     """
-    places = [
-        Var(searched.names.index(name) if name in searched.names else 0)
-        for name in front[0].schema.names
-    ]
     weights = rows.weights / rows.weights.mean()
     with np.errstate(all="ignore"):
         errors = [
-            weights * np.square(rows.y - evaluate(substitute(e.expr, places), rows.X))
+            weights * np.square(rows.y - evaluate(e.schema.reindex(e.expr, searched), rows.X))
             for e in front
         ]
         losses = np.nan_to_num([error.mean() for error in errors], nan=math.inf, posinf=math.inf)

@@ -16,6 +16,7 @@ from eqdisc.numerics import (
     Misfit,
     NoiseModel,
     choose_noise,
+    digit_nats,
     evaluate,
     fit_constants,
 )
@@ -23,7 +24,6 @@ from eqdisc.problem import Problem, Rows
 
 _PROBES = 400
 _REWEIGHTINGS = 12
-_ANCHOR_WEIGHT = 1e7
 _NATS_PER_FREEDOM = 7.0  # choosing a form fits the noise too, as a constant does
 _MIN_SERIES, _MAX_MEMORY = 30, 0.95
 
@@ -40,6 +40,8 @@ class Candidate:
     """The nats that each free constant's digits take."""
     structure: float
     penalty: float
+    rows: int
+    """How many `fit` is of. `predicted` may be of a sample of them."""
 
     @property
     def expr(self) -> Expr:
@@ -100,11 +102,8 @@ class Judge:
 
     def _fit(self, expr: Expr, misfit: Misfit, max_passes: int) -> Fit:
         X, y, weights = self.rows.X, self.rows.y, misfit.weights
-        for points, value in self.knowledge.anchors:  # a value at a point is a very heavy row
-            X, y = np.vstack([X, points]), np.append(y, np.full(len(points), value))
-            weights = np.append(
-                weights, np.full(len(points), _ANCHOR_WEIGHT * misfit.weights.sum())
-            )
+        for points, values, heavy in self.knowledge.anchor_rows(float(weights.sum())):
+            X, y, weights = np.vstack([X, points]), np.append(y, values), np.append(weights, heavy)
         return fit_constants(expr, X, y, weights, max_passes=max_passes)
 
     def _assess(self, expr: Expr) -> tuple[Array, NoiseModel, Misfit] | None:
@@ -122,13 +121,13 @@ class Judge:
     def _candidate(
         self, fit: Fit, predicted: Array, noise: NoiseModel, misfit: Misfit
     ) -> Candidate:
-        digits = np.log1p(np.abs(fit.constants) * fit.precisions(misfit.sigma) / math.sqrt(3))
+        digits = digit_nats(fit.constants, fit.precisions(misfit.sigma))
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
         penalty = self._penalty(fit.expr) + self.knowledge.nats(fit.expr)
         penalty += _few_rows_nats(len(digits) + structure / _NATS_PER_FREEDOM, len(predicted))
         if noise.sigma is None and misfit.sigma > 1e-11 * fit.scale:  # not on rounding error
             penalty -= self._memory_nats((self.rows.y - predicted) * np.sqrt(misfit.weights))
-        return Candidate(fit, predicted, noise, misfit, digits, structure, penalty)
+        return Candidate(fit, predicted, noise, misfit, digits, structure, penalty, len(predicted))
 
     @cached_property
     def _series_order(self) -> Array | None:

@@ -148,7 +148,7 @@ def round_constants(candidate: Candidate) -> Expr:
     """The equation without the digits that move its predictions by under a
     millionth of the noise.
     """
-    fit, rows = candidate.fit, len(candidate.predicted)
+    fit, rows = candidate.fit, candidate.rows
     slack = max(_ROUNDING_SHARE * candidate.misfit.sigma, 2e-14 * fit.scale)
     steps = math.sqrt(rows) / fit.precisions(slack)
     rounded = [

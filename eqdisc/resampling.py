@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,6 +18,9 @@ from eqdisc.discovery import discover
 from eqdisc.display import text_table
 from eqdisc.equation import Equation
 from eqdisc.errors import OptionError
+from eqdisc.numerics import Array
+from eqdisc.parts import is_dask
+from eqdisc.spreading import spread
 
 _ANY = ex.Const(1, name="c")
 
@@ -75,25 +80,44 @@ def _terms(equation: Equation) -> list[str]:
 
 
 def bootstrap(
-    X: Any, y: Any = None, *, resamples: int = 20, random_state: int = 0, **settings: Any
+    X: Any,
+    y: Any = None,
+    *,
+    resamples: int = 20,
+    random_state: int = 0,
+    client: Any = None,
+    **settings: Any,
 ) -> Bootstrap:
     """Run `discover` on `resamples` draws of the rows with replacement, each with `settings`."""
     if resamples < 1 or settings.get("y_error") is not None:
         raise OptionError("a bootstrap needs at least one resample, and takes weights, not y_error")
+    if settings.get("checkpoint"):
+        raise OptionError("a checkpoint holds one search, so a bootstrap takes none")
     table, weights = Table.of(X, settings.get("units")), settings.pop("sample_weight", None)
+    table = attrs.evolve(table, columns={k: np.asanyarray(v) for k, v in table.columns.items()})
     if isinstance(weights, str):
         weights = table.columns.pop(table.find(weights))
     rows = len(next(iter(table.columns.values()), ()))
     weights = np.ones(rows) if weights is None else as_numbers(weights, "sample_weight")
-    rng, equations = np.random.default_rng(random_state), []
-    for _ in range(resamples):
-        # A row drawn twice counts as one of twice the weight: copies would be taken for evidence.
-        counts = np.bincount(
-            rng.integers(max(len(weights), 1), size=len(weights)), minlength=len(weights)
-        )
-        seed = int(rng.integers(2**32))
-        result = discover(table, y, sample_weight=counts * weights, random_state=seed, **settings)
-        equations.append(result.best)
-        if result.interrupted:
-            break
+    settings = settings if client is None else settings | {"progress": None}
+    seeds = np.random.default_rng(random_state).integers(2**32, size=resamples).tolist()
+    y, equations = y.compute() if is_dask(y) else y, []
+    with closing(
+        spread(partial(_resampled, table, y, weights, settings), seeds, client)
+    ) as results:
+        try:
+            for result in results:
+                equations.append(result.best)
+                if result.interrupted:
+                    break
+        except KeyboardInterrupt:
+            if not equations:
+                raise
     return Bootstrap(tuple(equations))
+
+
+def _resampled(table: Table, y: Any, weights: Array, settings: dict[str, Any], seed: int) -> Any:
+    # A row drawn twice counts as one of twice the weight: copies would be taken for evidence.
+    drawn = np.random.default_rng(seed).integers(max(len(weights), 1), size=len(weights))
+    counts = np.bincount(drawn, minlength=len(weights))
+    return discover(table, y, sample_weight=counts * weights, random_state=seed, **settings)

@@ -18,6 +18,7 @@ from eqdisc.errors import MethodError, ModelFileError, OptionError, suggestion
 from eqdisc.registry import default_registry
 
 INTERRUPTED = "The search was interrupted; this is the best so far."
+_REPORTED_ROWS = 200_000  # of a table that is not in memory
 _RULES = ("accuracy", "best", "score")
 
 
@@ -40,7 +41,9 @@ class _Output:
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write an HTML report. With the data, as given to `discover`, it has diagnostics too."""
         from eqdisc.columns import with_targets
+        from eqdisc.parts import Spool
 
+        X = X.thinned(_REPORTED_ROWS) if isinstance(X, Spool) else X
         data = (
             None
             if X is None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,10 @@ import attrs
 if TYPE_CHECKING:
     from eqdisc.expr import Expr
     from eqdisc.registry import Registry
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 @attrs.define
@@ -27,13 +31,17 @@ class Run:
     threads: int = 1
     polish: bool = True
     """Whether the host will refit the constants of what is proposed."""
+    on_pick: Callable[[Expr], None] = attrs.field(default=_ignore, kw_only=True)
+    """Told of each new pick, ahead of the result: for progress and checkpoints."""
+    on_pause: Callable[[], None] = attrs.field(default=_ignore, kw_only=True)
+    on_excuse: Callable[[float], None] = attrs.field(default=_ignore, kw_only=True)
+    """These two are told when the clock stops, and then for how long it stood."""
     evaluations: int = attrs.field(default=0, init=False)
     notes: list[str] = attrs.field(factory=list, init=False)
     best: Expr | None = attrs.field(default=None, init=False)
     """The host's pick among the proposals so far."""
 
     start_up_seconds: float = attrs.field(default=0.0, init=False)
-    _outer: Run | None = attrs.field(default=None, init=False)
     interrupted: bool = attrs.field(default=False, init=False)
 
     @property
@@ -59,8 +67,12 @@ class Run:
         """Take time that went to start-up off the clock."""
         self.deadline += seconds
         self.start_up_seconds += seconds
-        if self._outer:
-            self._outer.excuse(seconds)
+        self.on_excuse(seconds)
+
+    def portable(self) -> Run:
+        """A copy for another process, whose clock differs: its `deadline` is the seconds left."""
+        left = self.max_evaluations and max(self.max_evaluations - self.evaluations, 1)
+        return Run(self.registry, self.seconds_left, left, self.seed, self.threads, self.polish)
 
     @contextmanager
     def share(self, fraction: float) -> Iterator[Run]:
@@ -73,8 +85,10 @@ class Run:
             deadline=deadline,
             max_evaluations=evaluations,
             seed=(self.seed + self.evaluations) % 2**32,
+            on_pick=_ignore,
+            on_excuse=self.excuse,
         )
-        inner.notes, inner._outer = self.notes, self
+        inner.notes = self.notes
         yield inner
         self.spend(inner.evaluations)
         self.interrupted |= inner.interrupted
@@ -83,5 +97,6 @@ class Run:
     def off_the_clock(self) -> Iterator[None]:
         """For one-time start-up, such as importing or compiling a backend."""
         started = time.monotonic()
+        self.on_pause()
         yield
         self.excuse(time.monotonic() - started)

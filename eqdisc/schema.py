@@ -1,8 +1,12 @@
 """What an equation's inputs and target are called, and where they were seen."""
 
 import math
+from typing import TYPE_CHECKING
 
 import attrs
+
+if TYPE_CHECKING:
+    from eqdisc.expr import Expr
 
 
 @attrs.frozen
@@ -27,3 +31,14 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [variable.name for variable in self.inputs]
+
+    def reindex(self, expr: "Expr", other: "Schema") -> "Expr":
+        """A formula in this schema's inputs, as one in the other's inputs of the same names."""
+        from eqdisc.expr import Var, map_leaves
+
+        names, places = self.names, {name: i for i, name in enumerate(other.names)}
+        return map_leaves(
+            expr,
+            lambda x: Var(places[names[x.index]]) if isinstance(x, Var) else x,
+            normalise=False,
+        )

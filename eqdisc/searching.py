@@ -28,19 +28,15 @@ _GRACE = 0.1  # seconds in which a regressor that is out of time may hand over w
 def load_backend(regressor: Regressor, run: Run) -> None:
     if backend := getattr(regressor, "backend", None):
         try:
-            import_module(backend)
+            with run.off_the_clock():
+                import_module(backend)
         except ImportError as error:
             raise MethodError(
                 f"{run.registry.regressors.name_of(regressor)} cannot load its backend: {error}"
             ) from error
 
 
-def search(
-    regressor: Regressor,
-    problem: Problem,
-    run: Run,
-    on_pick: Callable[[Contest], None] | None = None,
-) -> Contest:
+def search(regressor: Regressor, problem: Problem, run: Run) -> Contest:
     """The contest among a regressor's proposals. Ctrl-C ends it early, and marks the run."""
     contest, cutoff = Contest(problem, run.polish), math.inf
     if problem.schema.target.low == problem.schema.target.high or not problem.schema.inputs:
@@ -55,8 +51,7 @@ def search(
                 contest.offer(proposal)
                 if contest.best is not None and contest.best.expr is not run.best:
                     run.best = contest.best.expr
-                    if on_pick:
-                        on_pick(contest)
+                    run.on_pick(run.best)
                 if run.seconds_left == 0:
                     cutoff = min(cutoff, time.monotonic() + _GRACE)
                 if contest.best is not None and time.monotonic() > cutoff:
@@ -89,12 +84,14 @@ def search_within(
     run: Run,
     share: float,
     guesses: Sequence[Expr] = (),
+    lift: Callable[[Expr], Expr] | None = None,
 ) -> Found:
     """Seek `rows.y` as a function of `inputs`, which are formulas in the outer problem's inputs.
 
     Uses a `share` of what is left of the run. Rows that are not finite or have no weight
     are skipped.
-    `guesses` may be given only if the inputs are the outer problem's own.
+    `guesses` may be given only if the inputs are the outer problem's own. `lift` makes an outer
+    equation of a pick, so that progress and checkpoints need not wait for the end.
     """
     X = np.array([evaluate(expr, rows.X) for expr in inputs]).reshape(len(inputs), len(rows.y)).T
     usable = np.isfinite(X).all(axis=1) & np.isfinite(rows.y * rows.weights) & (rows.weights > 0)
@@ -111,13 +108,13 @@ def search_within(
         problem = attrs.evolve(
             problem, knowledge=attrs.evolve(outer.knowledge, guesses=tuple(guesses))
         )
+    used = [inputs[i] for i in kept]
     with run.share(share) as inner:
+        if lift:
+            inner.on_pick = lambda pick: run.on_pick(lift(substitute(pick, used)))
         contest = search(regressor, problem, inner)
         finished = not inner.expired
-    front = [
-        substitute(entry.candidate.expr, [inputs[i] for i in kept])
-        for entry in contest.contenders()
-    ]
+    front = [substitute(entry.candidate.expr, used) for entry in contest.contenders()]
     return Found(
         front, bool(contest.best and contest.best.is_exact and usable.mean() > 0.9), finished
     )

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
@@ -15,7 +18,7 @@ from eqdisc.options import option
 if TYPE_CHECKING:
     from eqdisc.expr import Expr
     from eqdisc.numerics import Array, ReducedSystem
-    from eqdisc.problem import Problem
+    from eqdisc.problem import Problem, Rows
     from eqdisc.run import Run
 
 MAX_COLUMNS = 5000
@@ -98,11 +101,12 @@ class _Design:
         import numpy as np
 
         from eqdisc.expr import ONE, to_text
-        from eqdisc.numerics import ReducedSystem, reduce_columns
+        from eqdisc.numerics import ReducedSystem, merge_reductions
 
         lead, names = [ONE] * method.intercept, problem.schema.names
-        chunks = problem.chunks(max(_CHUNK_CELLS // (len(terms) + 1), 4 * len(terms)))
-        factor, finite, rows = reduce_columns([*lead, *terms], _while_in_time(chunks, run))
+        reduce = partial(_reduce_in_time, [*lead, *terms], time.time() + 0.7 * run.seconds_left)
+        parts = problem.scan(reduce, max(_CHUNK_CELLS // (len(terms) + 1), 4 * len(terms)))
+        factor, finite, rows = merge_reductions(parts)
         if rows < problem.n_rows:
             run.note(f"For lack of time, the terms were chosen on {rows:,} of the rows.")
         sizes, means = np.linalg.norm(factor[:, len(lead) :], axis=0), np.zeros(len(terms) + 1)
@@ -177,10 +181,11 @@ class _Design:
         return Proposal(add(*parts), keep_terms=True, details=details)
 
 
-def _while_in_time(chunks: Iterator[Any], run: Run) -> Iterator[Any]:
-    """The chunks that can be reduced in most of the time that is left."""
-    reserve = 0.3 * run.seconds_left
-    for chunk in chunks:
-        yield chunk
-        if run.seconds_left <= reserve < math.inf:
-            return
+def _reduce_in_time(
+    terms: Sequence[Expr], until: float, chunks: Iterator[Rows]
+) -> tuple[Array, Array, int]:
+    """`until` is on the wall clock, which other machines share. One chunk is always read."""
+    from eqdisc.numerics import reduce_columns
+
+    timely = takewhile(lambda _: time.time() < until, chunks)
+    return reduce_columns(terms, chain(islice(chunks, 1), timely))

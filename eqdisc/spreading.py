@@ -1,7 +1,9 @@
 """Running independent jobs here, or on the workers of a Dask client."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
+
+from eqdisc.errors import MethodError
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -9,25 +11,35 @@ Outcome = TypeVar("Outcome")
 
 def spread(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], client: Any = None
-) -> Iterator[Outcome]:
-    """Each job's outcome, in order. Dask runs the jobs of a lost worker again elsewhere."""
+) -> Generator[Outcome, None, None]:
+    """Each job's outcome, in order. Dask runs the jobs of a lost worker again elsewhere.
+
+    `work` travels once to each worker, so it is the place for data that the jobs share.
+    """
     if client is None:
         yield from map(work, jobs)
         return
-    futures = [client.submit(_call, _Sealed(work, job), pure=False) for job in jobs]
+    from distributed import KilledWorker
+
+    shared = client.submit(_Sealed(work).opened, pure=False)
+    futures = [client.submit(_Sealed(job).done_by, shared, pure=False) for job in jobs]
     try:
         for future in futures:
             yield future.result()
+    except KilledWorker as error:
+        raise MethodError("a job ended every Dask worker that it was given to") from error
     finally:
-        client.cancel(futures)
+        client.cancel([shared, *futures])
 
 
 class _Sealed:
-    """Keeps Dask from looking inside a job, where it would rebuild tuples and mappings."""
+    """Keeps Dask from looking inside a value, where it would rebuild tuples and mappings."""
 
-    def __init__(self, work: Callable[[Any], Any], job: Any) -> None:
-        self.work, self.job = work, job
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
+    def opened(self) -> Any:
+        return self.value
 
-def _call(sealed: _Sealed) -> Any:
-    return sealed.work(sealed.job)
+    def done_by(self, work: Callable[[Any], Any]) -> Any:
+        return work(self.value)

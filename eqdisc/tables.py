@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import io
 import os
+import tempfile
 import warnings
 from collections.abc import Collection, Iterator
-from itertools import islice
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 
+from eqdisc.columns import find_column
 from eqdisc.errors import DataError
 from eqdisc.layout import Layout, find_decimal_mark, find_layout, find_separator, split_lines
+from eqdisc.parts import Spool
 
+MAX_CELLS_IN_MEMORY = 10_000_000
 # Older pandas reads the last digit of a float exactly only when asked.
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _HEAD_LINES = 1000
-_CHUNK_ROWS = 200_000
+_CHUNK_CELLS = 1_000_000
 _MISSING = ("", "-", "--", "?", ".", "na", "n/a", "nan", "null", "none", "missing", "#n/a")
 
 
@@ -28,10 +33,32 @@ def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> 
     Units from a row under the header are in `frame.attrs["units"]`, and remarks on cells that
     could not be read in `frame.attrs["notes"]`.
     """
-    chunks = list(read_chunks(path, expected))
+    return _joined(list(read_chunks(path, expected)))
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], expected: Collection[str] = (), only: Collection[str] = ()
+) -> Iterator[pd.DataFrame | Spool]:
+    """The table, or `only` some columns: as a frame if it is small, or else spooled to disk."""
+    chunks, held, cells = read_chunks(path, expected), [], 0
+    if only:
+        chunks = (c[list(dict.fromkeys(find_column(n, c.columns) for n in only))] for c in chunks)
+    for chunk in chunks:
+        held.append(chunk)
+        if (cells := cells + chunk.size) > MAX_CELLS_IN_MEMORY:
+            with tempfile.TemporaryDirectory(prefix="eqdisc-") as folder:
+                released = (held.pop(0) for _ in range(len(held)))
+                yield Spool.write(chain(released, chunks), Path(folder))
+            return
+    yield _joined(held)
+
+
+def _joined(chunks: list[pd.DataFrame]) -> pd.DataFrame:
     frame = pd.concat(chunks, ignore_index=True) if len(chunks) > 1 else chunks[0]
     notes = [note for chunk in chunks for note in chunk.attrs["notes"]]
     frame.attrs = chunks[0].attrs | {"notes": notes[:10]}
+    chunks.clear()
     return frame
 
 
@@ -59,12 +86,17 @@ def read_chunks(
         raise DataError(f"cannot read {path}: {' '.join(str(error).split())}") from error
 
 
+def _chunk_rows(columns: int) -> int:
+    return max(_CHUNK_CELLS // max(columns, 4), 5000)
+
+
 def _parquet(path: Path, expected: Collection[str]) -> Iterator[pd.DataFrame]:
     import pyarrow.parquet
 
     with path.open("rb") as stream:
-        file = pyarrow.parquet.ParquetFile(stream)
-        for batch in file.iter_batches(_CHUNK_ROWS) if file.metadata.num_rows else [file.read()]:
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16)
+        batches = file.iter_batches(_chunk_rows(file.metadata.num_columns))
+        for batch in batches if file.metadata.num_rows else [file.read()]:
             frame = batch.to_pandas()
             frame = frame.reset_index(drop=frame.index.names == [None])
             frame.attrs = {"units": {}, "notes": []}
@@ -119,7 +151,7 @@ def _text(path: Path, expected: Collection[str]) -> Iterator[pd.DataFrame]:
                 thousands="." if mark == "," else None,
                 **_EXACT_FLOATS,
                 low_memory=False,
-                chunksize=_CHUNK_ROWS,
+                chunksize=_chunk_rows(len(layout.names)),
             )
         for chunk in chunks:
             yield _tidy(chunk, layout, mark)

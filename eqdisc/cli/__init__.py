@@ -14,6 +14,7 @@ import eqdisc
 from eqdisc.cli.fitting import Bootstrap, Compare, Fit, Refit
 from eqdisc.cli.listing import Plugins
 from eqdisc.cli.using import Export, Predict
+from eqdisc.termination import TERMINATED, sigterm_as_interrupt
 
 BUILT_IN: dict[str, type[eqdisc.Command]] = {
     "fit": Fit,
@@ -59,23 +60,36 @@ def _fail(error: Exception) -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    with sigterm_as_interrupt() as terminated:
+        status = _run(args)
+    return TERMINATED if terminated.is_set() else status
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains at exit
+        _drop_output()
         return 141
     except KeyboardInterrupt:
         return _report("interrupted", 130)
     except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_output()
         return _report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _report("out of memory")
     except eqdisc.EqdiscError as error:
         return _report(str(error))
     return 0
+
+
+def _drop_output() -> None:
+    """Or Python would try to write it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def console() -> int:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import eqdisc
@@ -46,6 +48,7 @@ def _add_data(parser: argparse.ArgumentParser, needs_target: bool = True) -> Non
 
 def _add_search(parser: argparse.ArgumentParser) -> None:
     shared.add_budget(parser)
+    shared.add_cluster(parser)
     parser.add_argument("--library", metavar="NAME", help="the terms for a sparse method")
     parser.add_argument("--no-polish", action="store_true", help="keep the method's own constants")
     parser.add_argument(
@@ -79,31 +82,22 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write an HTML report")
 
 
-def _data(args: argparse.Namespace) -> dict[str, Any]:
+@contextmanager
+def _data(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The arguments of `_add_data`, as `discover` takes them."""
-    from eqdisc.columns import find_column
-
-    frame = eqdisc.read_table(args.file, args.target)
-    shared.show_notes(frame.attrs["notes"])
-    if args.inputs:
-        holdout = str(getattr(args, "holdout", "")).split(":")
-        roles = [
-            *args.target,
-            args.weights,
-            args.y_error,
-            args.groups,
-            *holdout[1:2] * (holdout[0] == "groups"),
-        ]
-        wanted = [name for name in (*args.inputs, *roles) if isinstance(name, str)]
-        frame = frame[list(dict.fromkeys(find_column(name, frame.columns) for name in wanted))]
-    y = args.target[0] if len(args.target) == 1 else args.target
-    return {
-        "X": frame,
-        "y": y,
-        "sample_weight": args.weights,
-        "y_error": args.y_error,
-        "groups": args.groups,
-    }
+    holdout = str(getattr(args, "holdout", "")).split(":")
+    held_groups = holdout[1:2] * (holdout[0] == "groups")
+    roles = [*args.target, args.weights, args.y_error, args.groups, *held_groups]
+    only = [name for name in (*args.inputs, *roles) if isinstance(name, str)] if args.inputs else ()
+    with eqdisc.open_table(args.file, args.target, only) as table:
+        shared.show_notes(table.attrs["notes"])
+        yield {
+            "X": table,
+            "y": args.target[0] if len(args.target) == 1 else args.target,
+            "sample_weight": args.weights,
+            "y_error": args.y_error,
+            "groups": args.groups,
+        }
 
 
 def _search(args: argparse.Namespace) -> dict[str, Any]:
@@ -154,6 +148,10 @@ class Fit:
         _add_search(parser)
         shared.add_selection(parser)
         _add_output(parser)
+        parser.add_argument(
+            "--checkpoint", metavar="FILE", help="save as it goes, and resume from it"
+        )
+        parser.add_argument("--isolate", action="store_true", help="search in a process of its own")
         own = parser.add_argument_group("a formula of your own")
         own.add_argument("--formula", help="fit this formula's constants, with no search")
         shared.add_pairs(own, "--start", "a constant's starting value", "NAME=VALUE")
@@ -162,38 +160,26 @@ class Fit:
 
     def run(self, args: argparse.Namespace) -> None:
         _check_output(args, args.file)
+        shared.check_outputs([args.checkpoint], filter(None, [args.file, args.output, args.report]))
         rule, search = shared.selection(args.select), _search(args)
         own = {"start": dict(args.start), "fix": dict(args.fix), "bounds": dict(args.bounds)}
         if not args.formula and any(own.values()):
             raise eqdisc.OptionError("--start, --fix and --bounds go with --formula")
-        with shared.progress_line() as progress:
-            data = _data(args)
-            if args.formula:
-                result = _alone(self._fit_formula(args, data | own, search), "fit_formula")
-            else:
-                result = eqdisc.discover(
-                    **data, **search, method=args.method, options=dict(args.set), progress=progress
-                )
-        _deliver(
-            result if rule is None else result.select(rule),
-            args,
-            data,
-            args.errors or bool(args.formula),
-        )
+        with _data(args) as data:
+            with shared.progress_line() as progress, shared.cluster(args) as client:
+                search |= {"checkpoint": args.checkpoint, "isolate": args.isolate, "client": client}
+                if args.formula:
+                    result = _alone(self._fit_formula(args, data | own, search), "fit_formula")
+                else:
+                    method = {"method": args.method, "options": dict(args.set)}
+                    result = eqdisc.discover(**data, **search, **method, progress=progress)
+            result = result if rule is None else result.select(rule)
+            _deliver(result, args, data, args.errors or bool(args.formula))
 
     def _fit_formula(
         self, args: argparse.Namespace, data: dict[str, Any], search: dict[str, Any]
     ) -> eqdisc.Equation:
-        for key in (
-            "library",
-            "holdout",
-            "operators",
-            "max_complexity",
-            "template",
-            "baseline",
-            "guesses",
-            "constraints",
-        ):
+        for key in search.keys() - {*shared.budget(args), "units", "polish"}:
             if search[key]:
                 raise eqdisc.OptionError(f"--formula does no search, so it takes no {key}")
         if len(args.target) > 1:
@@ -225,13 +211,10 @@ class Refit:
         args.target = args.target or [equations[0].schema.target.name]
         if len(equations) > 1 or len(args.target) > 1:
             raise eqdisc.OptionError("refit takes a model with one target")
-        data, changes = _data(args), {"fix": dict(args.fix), "free": args.free, "drop": args.drop}
-        _deliver(
-            _alone(equations[0].refit(**data, **changes, bounds=dict(args.bounds)), "refit"),
-            args,
-            data,
-            True,
-        )
+        changes = {"fix": dict(args.fix), "free": args.free, "drop": args.drop}
+        with _data(args) as data:
+            refitted = equations[0].refit(**data, **changes, bounds=dict(args.bounds))
+            _deliver(_alone(refitted, "refit"), args, data, True)
 
 
 class Compare:
@@ -250,15 +233,16 @@ class Compare:
     def run(self, args: argparse.Namespace) -> None:
         shared.check_outputs([args.report], [args.file, *dict(args.model).values()])
         rows = {"methods": args.methods, "formulas": dict(args.formula), "models": dict(args.model)}
-        with shared.progress_line() as progress:
-            data = _data(args)
-            comparison = eqdisc.compare(**data, **_search(args), **rows, progress=progress)
-        shared.show_notes(comparison.notes)
-        print(comparison.to_json().rstrip() if args.json else comparison)
-        if not comparison:
-            raise eqdisc.MethodError("every method failed")
-        if args.report:
-            comparison.report(args.report, data["X"], data["y"])
+        with _data(args) as data:
+            with shared.progress_line() as progress, shared.cluster(args) as client:
+                settings = _search(args) | {"progress": progress, "client": client}
+                comparison = eqdisc.compare(**data, **rows, **settings)
+            shared.show_notes(comparison.notes)
+            print(comparison.to_json().rstrip() if args.json else comparison)
+            if not comparison:
+                raise eqdisc.MethodError("every method failed")
+            if args.report:
+                comparison.report(args.report, data["X"], data["y"])
 
 
 class Bootstrap:
@@ -271,9 +255,12 @@ class Bootstrap:
         _add_search(parser)
 
     def run(self, args: argparse.Namespace) -> None:
-        with shared.progress_line() as progress:
+        with (
+            _data(args) as data,
+            shared.progress_line() as progress,
+            shared.cluster(args) as client,
+        ):
             method = {"method": args.method, "options": dict(args.set), "progress": progress}
-            shares = eqdisc.bootstrap(
-                **_data(args), **_search(args), **method, resamples=args.resamples
-            )
+            settings = _search(args) | {"resamples": args.resamples, "client": client}
+            shares = eqdisc.bootstrap(**data, **method, **settings)
         print(shares.to_json() if args.json else shares)

@@ -163,6 +163,8 @@ def cluster(args: argparse.Namespace) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise OptionError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
+        raise OptionError(
+            "--scheduler needs Dask: in eqdisc's repository, pip install '.[dask]'"
+        ) from error
     with Client(args.scheduler) as client:
         yield client

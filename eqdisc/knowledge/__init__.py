@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 OPERATOR_NAMES = frozenset({*OPERATORS, "sub", "div", "sqrt"})
 FORBIDDEN_NATS = 1e12
 """More than any fit can gain."""
+_ANCHOR_WEIGHT = 1e7
 _UNIT_NATS = 4.0  # the price of a constant that has a dimension
 
 
@@ -41,6 +42,19 @@ class Knowledge:
     def anchors(self) -> list[tuple[Array, float]]:
         """Points at which the target's value is known."""
         return [(c.points[:8], c.value) for c in self.constraints if c.kind == "at"]
+
+    def anchor_rows(self, total_weight: float) -> list[tuple[Array, Array, Array]]:
+        """Inputs, targets and weights of rows so heavy that a fit must pass through the anchors."""
+        import numpy as np
+
+        return [
+            (
+                points,
+                np.full(len(points), value),
+                np.full(len(points), _ANCHOR_WEIGHT * total_weight),
+            )
+            for points, value in self.anchors
+        ]
 
     def allows(self, operator: str) -> bool:
         if self.operators is None or operator in ("add", "sub", "mul", "select"):

@@ -36,7 +36,9 @@ class InDimensionlessGroups:
             size = evaluate(scale, X)
             with np.errstate(all="ignore"):
                 rows = Rows(X, y / size, weights * np.square(size / np.abs(size).max()))
-            found = search_within(self.regressor, problem, groups, rows, run, 0.45)
+            found = search_within(
+                self.regressor, problem, groups, rows, run, 0.45, lift=lambda pick: scale * pick
+            )
             yield from (Proposal(add(*(scale * t for t in terms(e)))) for e in found.front)
             yield from (Proposal(scale * expr) for expr in found.front[:1])
             if found.exact or run.expired:

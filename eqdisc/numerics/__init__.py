@@ -3,11 +3,11 @@
 `jit`, `tape` and `least_squares` are public too, for plugins that write kernels of their own.
 """
 
-from eqdisc.numerics.fitting import Fit, evaluate, fit_constants, root_mean_square
+from eqdisc.numerics.fitting import Fit, evaluate, evaluator, fit_constants, root_mean_square
 from eqdisc.numerics.jit import Array, watch_compilation
 from eqdisc.numerics.multistart import fit_from_anywhere
-from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise
-from eqdisc.numerics.reduction import ReducedSystem, reduce_columns
+from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise, digit_nats
+from eqdisc.numerics.reduction import ReducedSystem, merge_reductions, reduce_columns
 
 __all__ = [
     "Array",
@@ -16,9 +16,12 @@ __all__ = [
     "NoiseModel",
     "ReducedSystem",
     "choose_noise",
+    "digit_nats",
     "evaluate",
+    "evaluator",
     "fit_constants",
     "fit_from_anywhere",
+    "merge_reductions",
     "reduce_columns",
     "root_mean_square",
     "watch_compilation",

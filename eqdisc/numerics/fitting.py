@@ -1,6 +1,7 @@
 """Evaluating a formula and fitting its constants: the Python side of the kernels."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -45,10 +46,19 @@ def _plain(array: Array) -> Array:
 
 def evaluate(expr: Expr, X: Array) -> Array:
     """The formula's value on each row of `X`: NaN or infinite outside its domain."""
+    return evaluator(expr)(X)
+
+
+def evaluator(expr: Expr) -> Callable[[Array], Array]:
+    """`evaluate` for one formula and one thread, prepared once for many calls."""
     tape, constants = compile_tape(expr)
-    out = np.empty(len(X))
-    _evaluate(tape, constants, _plain(X.T), aligned_zeros(len(tape), _BLOCK), out)
-    return out
+    values = aligned_zeros(len(tape), _BLOCK)
+
+    def evaluate_rows(X: Array) -> Array:
+        _evaluate(tape, constants, _plain(X.T), values, out := np.empty(len(X)))
+        return out
+
+    return evaluate_rows
 
 
 def root_mean_square(values: Array) -> float:
@@ -68,6 +78,8 @@ class Fit:
     scale: float
     rms: float
     """The weighted root mean squared residual. Infinite if the formula is undefined on a row."""
+    gradient: Array = attrs.field(factory=lambda: np.zeros(0))
+    """`J.T @ residual`, in the units of `information`."""
 
     def precisions(self, sigma: float) -> Array:
         """One over each constant's standard error with the others held, at noise `sigma`."""
@@ -106,4 +118,5 @@ def fit_constants(
     lower = np.nan_to_num(work.grams[0, :-1, :-1], posinf=0.0, neginf=0.0)
     information = lower + np.tril(lower, -1).T
     fitted = with_constants(expr, constants.tolist()) if max_passes > 1 else expr
-    return Fit(fitted, constants, information, scale, scale * math.sqrt(loss / len(y)))
+    rms = scale * math.sqrt(loss / len(y))
+    return Fit(fitted, constants, information, scale, rms, work.grams[0, -1, :-1])

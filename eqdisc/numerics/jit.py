@@ -109,11 +109,14 @@ def _fingerprint(folder: Path) -> str:
 
 
 class _Stopwatch(event.Listener):
-    def __init__(self, report: Callable[[float], None]) -> None:
-        self.report, self.depth, self.since = report, 0, 0.0
+    def __init__(self, report: Callable[[float], None], warn: Callable[[], None] | None) -> None:
+        self.report, self.warn, self.depth, self.since = report, warn, 0, 0.0
 
     def on_start(self, event: object) -> None:
-        self.since = self.since if self.depth else time.monotonic()
+        if not self.depth:
+            self.since = time.monotonic()
+            if self.warn:
+                self.warn()
         self.depth += 1
 
     def on_end(self, event: object) -> None:
@@ -135,10 +138,12 @@ class _Announcer(event.Listener):
 
 
 @contextmanager
-def watch_compilation(report_seconds: Callable[[float], None]) -> Iterator[None]:
+def watch_compilation(
+    report_seconds: Callable[[float], None], on_start: Callable[[], None] | None = None
+) -> Iterator[None]:
     """Say when kernels compile, and report the time spent compiling or loading them."""
     with (
         event.install_listener("numba:compile", _Announcer()),
-        event.install_listener("numba:compiler_lock", _Stopwatch(report_seconds)),
+        event.install_listener("numba:compiler_lock", _Stopwatch(report_seconds, on_start)),
     ):
         yield

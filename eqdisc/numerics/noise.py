@@ -65,6 +65,13 @@ class NoiseModel:
         nats += rows * math.log(sigma) + 1.5 * float(np.log(excess).sum())
         return Misfit(nats, sigma, weights * 3 / excess)
 
+    def reweigh(self, y: Array, predicted: Array, weights: Array, sigma: float) -> Array:
+        """The weights of `misfit` for further rows, once `sigma` is known."""
+        weights = weights / (1 + np.square(predicted / self.floor))
+        if not self.heavy_tailed:
+            return weights
+        return weights * 3 / (2 + weights * np.square((y - predicted) / sigma))
+
     def nats(self, rows: int) -> float:
         """What the model must gain over plain least squares to be believed."""
         return (self.floor < math.inf) * (2.5 + 0.05 * rows) + self.heavy_tailed * (5 + 0.25 * rows)
@@ -80,3 +87,8 @@ def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel
     models = [NoiseModel(floor, heavy) for floor in floors for heavy in tails]
     fits = [(model, model.misfit(y, predicted, weights, predicted)) for model in models]
     return min(fits, key=lambda pair: pair[1].nats + pair[0].nats(rows))
+
+
+def digit_nats(constants: Array, precisions: Array) -> Array:
+    """What it takes to write each constant down to its standard error, which is 1/`precisions`."""
+    return np.log1p(np.abs(constants) * precisions / math.sqrt(3))

@@ -58,3 +58,11 @@ def reduce_columns(
         block *= np.sqrt(weights)[:, None]
         factor = np.asarray(np.linalg.qr(stack, mode="r"))
     return factor, finite, rows
+
+
+def merge_reductions(parts: Sequence[tuple[Array, Array, int]]) -> tuple[Array, Array, int]:
+    """What `reduce_columns` gives for all the rows, from what it gave for some at a time."""
+    if len(parts) == 1:
+        return parts[0]
+    factors, finite, rows = zip(*parts, strict=True)
+    return np.linalg.qr(np.vstack(factors), mode="r"), np.all(finite, axis=0), sum(rows)

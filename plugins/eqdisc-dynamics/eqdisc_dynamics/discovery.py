@@ -15,7 +15,12 @@ from eqdisc.numerics import watch_compilation
 from eqdisc.options import configure, describe_options
 from eqdisc.result import INTERRUPTED
 from eqdisc_dynamics.choosing import Chooser
-from eqdisc_dynamics.proposing import searched_candidates, sparse_candidates
+from eqdisc_dynamics.proposing import (
+    dense_system,
+    searched_candidates,
+    simple_curves,
+    sparse_candidates,
+)
 from eqdisc_dynamics.series import Series, read_series
 from eqdisc_dynamics.shooting import Fitted
 from eqdisc_dynamics.smoothing import smooth
@@ -24,7 +29,7 @@ from eqdisc_dynamics.system import SECTION, System
 __all__ = ["System", "discover_ode"]
 
 _MAX_POINTS = 6000
-_MAX_TERMS = 130
+_MAX_TERMS, _MAX_DENSE = 130, 60
 
 
 def discover_ode(
@@ -47,7 +52,7 @@ def discover_ode(
     if time_limit is not None and not time_limit > 0:
         raise eqdisc.OptionError(f"time_limit must be positive, not {time_limit!r}")
     run = eqdisc.Run(
-        registry, started + 0.97 * (time_limit or math.inf), max_evaluations, random_state, n_jobs
+        registry, started + 0.92 * (time_limit or math.inf), max_evaluations, random_state, n_jobs
     )
     if isinstance(method, str) and issubclass(registry.regressors[method], eqdisc.SparseRegressor):
         library = library or "polynomial"
@@ -100,7 +105,6 @@ def _shortened(series: Series) -> Series:
 
 def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.Run) -> Fitted:
     smoothed, count = smooth(series), series.n_states
-    chooser = Chooser(series, smoothed)
     given = np.vstack([values[:, count:] for _, values in series.stretches])
     is_sparse = isinstance(regressor, eqdisc.SparseRegressor)
     sparse: Any = regressor if is_sparse else run.registry.regressors["stepwise"](max_terms=7)  # type: ignore[call-arg]
@@ -109,56 +113,50 @@ def _search(series: Series, schema: eqdisc.Schema, regressor: Any, run: eqdisc.R
         if is_sparse
         else _polynomials(schema, run.registry)
     )
+    term_lists = [list(library.terms(schema)) for library in libraries]
+    curves = [] if is_sparse else simple_curves(np.hstack([smoothed.states, given]))
+    chooser = Chooser(series, smoothed, [*term_lists[0], *curves])
+    candidates: list[list[Expr]] = [[] for _ in range(count)]
 
-    def proposals(states: np.ndarray) -> list[list[Expr]]:
+    def offer(state: int, *lists: Sequence[Expr]) -> None:
+        candidates[state] = _interleaved([*lists, candidates[state]])
+
+    def offer_sums(states: np.ndarray) -> None:
         points = np.hstack([states, given])
-        found = [
-            sparse_candidates(series, smoothed, points, list(lib.terms(schema)), sparse)
-            for lib in libraries
-        ]
-        return [_interleaved([own[state] for own in found]) for state in range(count)]
+        found = [sparse_candidates(series, smoothed, points, own, sparse) for own in term_lists]
+        for state in range(count):
+            offer(state, *(own[state] for own in found))
 
-    def improve(candidates: list[list[Expr]], share: float) -> None:
+    def offer_searched(states: np.ndarray, share: float) -> None:
+        for state in range(0 if is_sparse or chooser.exact else count):
+            with run.share(share / (count - share * state)) as part:
+                points = np.hstack([states, given])
+                offer(state, searched_candidates(points, smoothed.rates[:, state], regressor, part))
+
+    def improve(share: float) -> None:
         with run.share(share) as part:
             chooser.improve(candidates, part)
 
     try:
-        candidates = proposals(smoothed.states)
-        improve(candidates, 0.15)
-        if not (is_sparse or chooser.exact):
-            for state in range(count):
-                with run.share(0.45 / (count - 0.45 * state)) as part:
-                    seconds = None if part.deadline == math.inf else max(part.seconds_left, 0.05)
-                    front, interrupted = searched_candidates(
-                        np.hstack([smoothed.states, given]),
-                        smoothed,
-                        state,
-                        method=regressor,
-                        time_limit=seconds,
-                        max_evaluations=part.max_evaluations,
-                        n_jobs=run.threads,
-                        random_state=run.seed,
-                    )
-                    part.spend(part.max_evaluations or 0)
-                if interrupted:
-                    raise KeyboardInterrupt
-                candidates[state] = _interleaved([candidates[state], front])
-            improve(candidates, 0.3)
-        for share in (0.6, 1.0):
+        offer_sums(smoothed.states)
+        if len(term_lists[0]) * count <= _MAX_DENSE:
+            with run.share(0.2) as part:
+                chooser.thin_out(dense_system(series, term_lists[0]), part)
+        improve(0.15)
+        offer_searched(smoothed.states, 0.4)
+        improve(0.3)
+        for share in (0.5, 1.0):
             chooser.lengthen()
-            if (
-                smoothed.noise > 1e-3
-            ):  # the simulation is a better estimate of the states than the smoothing
-                candidates = [
-                    _interleaved(pair)
-                    for pair in zip(proposals(chooser.best.states), candidates, strict=True)
-                ]
-            improve(candidates, share)
+            if smoothed.noise > 1e-3:  # the simulation is closer to the states than the smoothing
+                offer_sums(chooser.best.states)
+            if share == 1:
+                offer_searched(chooser.best.states, 0.55)
+            improve(share)
     except KeyboardInterrupt:
         run.note(INTERRUPTED)
     if not any(map(free_constants, chooser.safe.exprs)) and chooser.best is not chooser.safe:
         raise eqdisc.MethodError("every system that fits the data blows up when it is simulated")
-    return chooser.refined()
+    return chooser.pick()
 
 
 def _polynomials(schema: eqdisc.Schema, registry: eqdisc.Registry) -> list[eqdisc.FeatureLibrary]:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 import eqdisc
-from eqdisc.expr import ONE, Const, Expr, add, loosen
+from eqdisc.expr import ONE, Const, Expr, Var, add, call, loosen
 from eqdisc.numerics import Array, ReducedSystem, evaluate
 from eqdisc_dynamics.series import Series
 from eqdisc_dynamics.smoothing import Smoothed
 
+_MAX_COMPLEXITY = 40
 _RIVALS = 3  # sets of terms of each size
 
 
@@ -70,6 +71,34 @@ def sparse_candidates(
     ]
 
 
+def simple_curves(points: Array) -> list[Expr]:
+    """Waves, steps, decays and saturations of each input, at a few scales of its own range."""
+    curves: list[Expr] = []
+    for x, column in zip(map(Var, itertools.count()), points.T, strict=False):
+        span, mean = float(np.ptp(column)), float(column.mean())
+        if span == 0:
+            continue
+        for turns in (0.25, 0.5, 1.0, 2.0):
+            curves += [call(wave, 2 * math.pi * turns / span * x) for wave in ("sin", "cos")]
+        curves += [
+            call("tanh", 4 / span * x),
+            call("exp", 3 / span * x),
+            call("exp", -3 / span * x),
+        ]
+        if column.min() > 0:
+            curves += [x / (x + 0.2 * mean), x / (x + mean), x * call("log", x / mean)]
+    return curves
+
+
+def dense_system(series: Series, terms: list[Expr]) -> tuple[Expr, ...]:
+    """Every term in every rate, fitted to the change over each pair of steps."""
+    raw, terms = np.vstack([values for _, values in series.stretches]), [ONE, *terms]
+    design, rates = weak_form(series, np.column_stack([evaluate(t, raw) for t in terms]), 2)
+    norms = np.linalg.norm(design, axis=0) + 1e-300
+    values = np.linalg.lstsq(np.nan_to_num(design / norms), rates)[0].T / norms
+    return tuple(add(*(v * t for v, t in zip(row, terms, strict=True))) for row in values.tolist())
+
+
 def _solutions(
     design: Array, rate: Array, terms: list[Expr], regressor: eqdisc.SparseRegressor
 ) -> Iterator[Expr]:
@@ -99,11 +128,20 @@ def _solutions(
 
 
 def searched_candidates(
-    points: Array, smoothed: Smoothed, state: int, **settings: Any
-) -> tuple[list[Expr], bool]:
-    """The front of any regressor on one state's smoothed rate, and whether it was interrupted."""
-    result = eqdisc.discover(points, smoothed.rates[:, state], **settings)
-    front = [
-        loosen(equation.expr, inside=True) for equation in result.front if equation.complexity <= 40
-    ]
-    return front, result.interrupted
+    points: Array, rate: Array, regressor: eqdisc.Regressor, run: eqdisc.Run
+) -> list[Expr]:
+    """The front of any regressor on one state's smoothed rate, its pick first."""
+    result = eqdisc.discover(
+        points,
+        rate,
+        method=regressor,
+        time_limit=None if run.deadline == math.inf else max(run.seconds_left, 0.05),
+        max_evaluations=run.max_evaluations,
+        n_jobs=run.threads,
+        random_state=run.seed,
+    )
+    run.spend(run.max_evaluations or 0)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    front = (result.best, *result.front)
+    return [loosen(e.expr, inside=True) for e in front if e.complexity <= _MAX_COMPLEXITY]

@@ -7,24 +7,26 @@ side by side as the rows of one tape, so one integration gives the residual and 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from eqdisc.expr import Const, Expr, Var, free_constants, map_leaves, structure_nats, with_constants
-from eqdisc.numerics import Array
+from eqdisc import expr as ex
+from eqdisc.expr import Const, Expr, Var
+from eqdisc.numerics import Array, digit_nats, evaluate
 from eqdisc.numerics.interpreter import forward
 from eqdisc.numerics.jit import kernel
 from eqdisc.numerics.tape import compile_tape
 from eqdisc_dynamics.series import Series
-from eqdisc_dynamics.smoothing import Smoothed
 
 RESOLUTION = 3e-6
 """The share of a state's variation below which misfit may be the integrator's own."""
 _NUDGE = 1e-7
 _POOLED_POINTS = 15
+_DEGREE_NATS, _SINGULAR_NATS = 1.0, 4.0
 _RK4_WEIGHTS, _RK4_NODES = (1 / 6, 1 / 3, 1 / 3, 1 / 6), (0, 1, 1, 2)
 
 
@@ -95,7 +97,9 @@ class Segments:
     pooling: float
 
     @classmethod
-    def of(cls, series: Series, smoothed: Smoothed, length: int, substeps: int) -> Segments:
+    def of(
+        cls, series: Series, spreads: Array, noisy: bool, length: int, substeps: int
+    ) -> Segments:
         states, parts, first = series.n_states, [], 0
         for t, values in series.stretches:
             curve = CubicSpline(t, values[:, states:]) if values.shape[1] > states else None
@@ -116,13 +120,17 @@ class Segments:
                 curve(np.interp(halves, np.arange(longest), times[:, s])) if curve else 0
             )
         sizes = np.where(raw.std(axis=0) > 0, raw.std(axis=0), np.abs(raw).max(axis=0) + 1e-100)
-        spreads = smoothed.spreads / np.exp(np.log(smoothed.spreads).mean(axis=0))
+        spreads = spreads / np.exp(np.log(spreads).mean(axis=0))
         weights = (real[..., None] / spreads[places] / sizes).transpose(0, 2, 1)
         steps = np.ascontiguousarray(np.repeat(np.diff(times, axis=0) / substeps, substeps, axis=0))
-        pooling = _POOLED_POINTS / (_POOLED_POINTS + len(raw)) * (smoothed.noise > 1e-3)
+        pooling = _POOLED_POINTS / (_POOLED_POINTS + len(raw)) * noisy
         return cls(
             places, real, raw[places].transpose(0, 2, 1), weights, steps, forcing, sizes, pooling
         )
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.sizes) + self.forcing.shape[1]
 
     def simulate(
         self, program: tuple[Array, Array], constants: Array, starts: Array, nudges: Array
@@ -157,11 +165,11 @@ class Segments:
         Gives up once a description of `bar` nats is out of reach. None if the system blows up.
         """
         (_, states, segments), points = self.observed.shape, int(self.real.sum())
-        program, constants = compile_system(exprs, states + self.forcing.shape[1])
+        program, constants = compile_system(exprs, self.n_inputs)
         slots = len(constants)
         trial = np.concatenate([constants, guide[self.places[0]].ravel()])
         nudges = _NUDGE * np.concatenate([np.abs(constants) + 1e-30, self.sizes])
-        structure = sum(structure_nats(expr, states + self.forcing.shape[1]) for expr in exprs)
+        structure = sum(form_nats(expr, self.n_inputs) for expr in exprs)
         own = np.column_stack(
             [
                 np.tile(np.arange(slots), (segments, 1)),
@@ -219,14 +227,17 @@ class Segments:
         assert best is not None
         unknowns, variances, paths, slopes, information = best
         precisions = np.sqrt(information[:slots])
-        digits = float(np.log1p(np.abs(unknowns[:slots]) * precisions / math.sqrt(3)).sum())
+        # Constants that trade off are cheaper together, each given those before it, than apart.
+        chained = precisions * _unshared(normal, slots)
+        each = sum(digit_nats(unknowns[:slots], own) for own in (precisions, chained)) / 2
+        digits = float(np.maximum(each, 0.5 * math.log(points)).sum())  # no slight term is cheap
         supply = iter(unknowns[:slots].tolist())
         simulated = np.empty_like(guide)
         simulated[self.places[self.real]] = paths[..., 0].transpose(0, 2, 1)[self.real]
         magnified = np.abs(slopes[..., slots:] * self.sizes / self.sizes[:, None, None]).max(
             axis=(0, 1, 3)
         )
-        fitted = tuple(with_constants(expr, supply) for expr in exprs)
+        fitted = tuple(ex.with_constants(expr, supply) for expr in exprs)
         return Fitted(
             fitted,
             misfit + structure + digits,
@@ -236,21 +247,92 @@ class Segments:
             precisions,
         )
 
-    def stays_bounded(self, exprs: tuple[Expr, ...], guide: Array) -> bool:
-        program, constants = compile_system(exprs, len(self.sizes) + self.forcing.shape[1])
-        paths = self.simulate(program, constants, guide[self.places[0]].T, np.zeros(0))[..., 0]
-        return bool((np.abs(paths - self.observed) < 100 * self.sizes[:, None]).all())
+    def responses(
+        self, fitted: Fitted, states: Sequence[int], bodies: Sequence[Expr]
+    ) -> tuple[Array, Array] | None:
+        """How the residual answers to a little of each body in its state's rate, and the residual.
+
+        Both are weighted, and rid of what the segments' starts could explain.
+        """
+        rates = [[_frozen(expr)] for expr in fitted.exprs]
+        for j, (state, body) in enumerate(zip(states, bodies, strict=True)):
+            rates[state].append(Var(self.n_inputs + j) * _frozen(body))
+        program, _ = compile_system(tuple(ex.add(*parts) for parts in rates), self.n_inputs)
+        given = np.broadcast_to(np.abs(self.forcing).max(axis=(0, 2)), (1, self.forcing.shape[1]))
+        points = np.hstack([fitted.states, given.repeat(len(fitted.states), axis=0)])
+        peaks = np.array([np.abs(evaluate(body, points)).max() for body in bodies])
+        usable = (peaks > 0) & np.isfinite(peaks)
+        reach = self.sizes[list(states)] / self.steps.sum(axis=0).max() / np.where(usable, peaks, 1)
+        nudges = _NUDGE * np.concatenate([reach, self.sizes])
+        starts = fitted.states[self.places[0]].T
+        paths = self.simulate(program, np.zeros(len(bodies)), starts, nudges)
+        slopes = (paths[..., 1:] - paths[..., :1]) / nudges
+        stacked = np.concatenate([slopes, (self.observed - paths[..., 0])[..., None]], axis=3)
+        stacked *= (self.weights / fitted.misfits[:, None])[..., None]
+        by_segment = stacked.transpose(2, 0, 1, 3).reshape(starts.shape[1], -1, len(nudges) + 1)
+        if not np.isfinite(by_segment[..., len(bodies) :]).all():
+            return None
+        basis = np.linalg.qr(by_segment[..., len(bodies) : -1])[0]
+        left = by_segment - basis @ (basis.transpose(0, 2, 1) @ by_segment)
+        left = left.reshape(-1, len(nudges) + 1)
+        return left[:, : len(bodies)], left[:, -1]
+
+    def stays_bounded(self, fitted: Fitted) -> bool:
+        """Whether it does so from each segment's fitted start, and from its measured one."""
+        program, constants = compile_system(fitted.exprs, self.n_inputs)
+        return all(
+            (np.abs(paths[..., 0] - self.observed) < 100 * self.sizes[:, None]).all()
+            for starts in (fitted.states[self.places[0]].T, self.observed[0])
+            for paths in [self.simulate(program, constants, starts, np.zeros(0))]
+        )
+
+
+def _unshared(normal: Array, slots: int) -> Array:
+    """The share of each constant's effect that the starts and the earlier constants lack."""
+    order = np.roll(np.arange(len(normal)), -slots)
+    norms = np.sqrt(np.diag(normal)) + 1e-150
+    correlation = np.nan_to_num(normal / norms / norms[:, None])[np.ix_(order, order)]
+    try:
+        factor = np.linalg.cholesky(correlation + 1e-10 * np.eye(len(order)))
+    except np.linalg.LinAlgError:
+        return np.ones(slots)
+    return np.diag(factor)[len(order) - slots :]
+
+
+def form_nats(expr: Expr, inputs: int) -> float:
+    """A rate's description, but for its digits.
+
+    Terms above the second degree cost more, as do powers that are singular at 0. One run seldom
+    tells them from tamer ones, and they are what fails from another start.
+    """
+    steepness = sum(max(_degree(term) - 2, 0) for term in ex.terms(expr))
+    exponents = [ex.split_power(node) for node in ex.walk(expr)]
+    singular = sum(isinstance(x, Var) and (p.value < 0 or not ex.is_whole(p)) for x, p in exponents)
+    return ex.structure_nats(expr, inputs) + _DEGREE_NATS * steepness + _SINGULAR_NATS * singular
+
+
+def _degree(expr: Expr) -> float:
+    if not isinstance(expr, ex.Call):
+        return float(isinstance(expr, Var))
+    base, exponent = ex.split_power(expr)
+    if base is not expr:
+        return abs(exponent.value) * _degree(base)
+    return (sum if expr.operator == "mul" else max)(map(_degree, expr.args))  # type: ignore[operator]
+
+
+def _frozen(expr: Expr) -> Expr:
+    return ex.map_leaves(expr, lambda leaf: Const(leaf.value) if isinstance(leaf, Const) else leaf)
 
 
 def compile_system(exprs: tuple[Expr, ...], inputs: int) -> tuple[tuple[Array, Array], Array]:
     """The tapes end to end, with each free constant read as a further input; and their values."""
-    constants = [slot.value for expr in exprs for slot in free_constants(expr)]
+    constants = [slot.value for expr in exprs for slot in ex.free_constants(expr)]
     places = iter(range(inputs, inputs + len(constants)))
 
     def as_input(leaf: Expr) -> Expr:
         return Var(next(places)) if isinstance(leaf, Const) and leaf.free else leaf
 
-    tapes = [compile_tape(map_leaves(expr, as_input, normalise=False))[0] for expr in exprs]
+    tapes = [compile_tape(ex.map_leaves(expr, as_input, normalise=False))[0] for expr in exprs]
     return (
         np.concatenate(tapes, dtype=tapes[0].dtype),
         np.cumsum([0, *map(len, tapes)]),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import interpolate, linalg
 
-from eqdisc.numerics import Array, choose_noise
+from eqdisc.numerics import Array, NoiseModel
 from eqdisc_dynamics.series import Series, Stretch
 
 _PIECE = 200  # points smoothed at once
@@ -33,14 +33,25 @@ def smooth(series: Series) -> Smoothed:
     ]
     raw = np.vstack([piece.values for piece in pieces])
     states, rates = map(np.vstack, zip(*map(_smooth_piece, pieces), strict=True))
-    spreads = np.ones_like(raw)
-    for j in range(raw.shape[1]):
-        floor = choose_noise(raw[:, j], states[:, j], np.ones(len(raw)))[0].floor
-        spreads[:, j] = np.hypot(
-            1, states[:, j] / max(floor, 0.05 * np.abs(states[:, j]).mean(), 1e-300)
-        )
     noise = float(((raw - states).std(axis=0) / (raw.std(axis=0) + 1e-300)).max())
-    return Smoothed(states, rates, spreads if noise > 1e-3 else np.ones_like(raw), noise)
+    spreads = noise_spreads(raw, states, 0.05) if noise > 1e-3 else np.ones_like(raw)
+    return Smoothed(states, rates, spreads, noise)
+
+
+def noise_spreads(raw: Array, states: Array, lowest: float) -> Array:
+    """The noise's size at each point: level, or growing with the state from a floor.
+
+    The floor is at least the `lowest` share of the state's usual size.
+    """
+    spreads, ones = np.ones_like(raw), np.ones(len(raw))
+    for j, (seen, level) in enumerate(zip(raw.T, states.T, strict=True)):
+        floors = (np.abs(level).mean() + 1e-300) * np.geomspace(lowest, 1, 6)
+        model = min(
+            map(NoiseModel, [math.inf, *floors]),
+            key=lambda noise: noise.misfit(seen, level, ones, level).nats + noise.nats(0),
+        )
+        spreads[:, j] = np.hypot(1, level / model.floor)
+    return spreads
 
 
 def _smooth_piece(piece: Stretch) -> tuple[Array, Array]:

@@ -10,7 +10,8 @@ import numpy as np
 import eqdisc
 from eqdisc.columns import Table
 from eqdisc.expr import inputs_of
-from eqdisc.numerics import Array, evaluate
+from eqdisc.numerics import Array
+from eqdisc_dynamics.integrating import integrate
 from eqdisc_dynamics.series import Stretch, read_series
 
 SECTION = "eqdisc-dynamics"
@@ -34,11 +35,10 @@ class System(eqdisc.Results):
 
         `forcing` is a function of time, or its values at `t`.
         """
-        from scipy.integrate import solve_ivp
         from scipy.interpolate import CubicSpline
 
         t, start = np.asarray(t, float), np.atleast_1d(np.asarray(start, float))
-        exprs, calls = [equation.expr for equation in self.equations], 0
+        exprs = [equation.expr for equation in self.equations]
         if start.shape != (len(exprs),) or t.ndim != 1 or len(t) < 2 or not (np.diff(t) > 0).all():
             raise eqdisc.DataError(
                 f"give {len(exprs)} starting values, and two or more rising times"
@@ -53,30 +53,8 @@ class System(eqdisc.Results):
                     f"there are {len(t)} times, but {len(forcing)} values of the forcing"
                 )
             forcing = CubicSpline(t, forcing)
-        row = np.zeros((1, len(self.names)))
-
-        def rates(time: float, state: Array) -> Array:
-            nonlocal calls
-            row[0, : len(exprs)], row[0, len(exprs) :] = (
-                state,
-                0 if forcing is None else forcing(time),
-            )
-            values = np.concatenate([evaluate(expr, row) for expr in exprs])
-            if not np.isfinite(values).all() or (
-                calls := calls + 1
-            ) > 100_000 + _MAX_CALLS_PER_TIME * len(t):
-                raise eqdisc.MethodError(f"the simulation blew up or stalled at t = {time:g}")
-            return values
-
-        sizes = [
-            max(abs(v.low), abs(v.high), 1e-100) for v in self.model().schema.inputs[: len(exprs)]
-        ]
-        solved = solve_ivp(
-            rates, (t[0], t[-1]), start, "LSODA", t, rtol=1e-9, atol=1e-11 * np.array(sizes)
-        )
-        if not solved.success:
-            raise eqdisc.MethodError(f"the simulation failed: {solved.message}")
-        return solved.y.T
+        sizes = np.array([max(abs(v.low), abs(v.high)) for v in self.model().schema.inputs])
+        return integrate(exprs, start, t, forcing, sizes, 100_000 + _MAX_CALLS_PER_TIME * len(t))
 
     def plot(self, t: Any, states: Any, *, forcing: Any = None, runs: str | None = None) -> Any:
         """Each state's data beside a simulation from the first point. Give the data as it was

@@ -166,3 +166,13 @@ def test_the_right_hand_side_compiles(forced, tmp_path, tool, language, command,
 def test_bad_series_name_their_cause(t, states, cause):
     with pytest.raises(eqdisc.DataError, match=cause):
         discover_ode(t, states)
+
+
+def test_chaos_with_few_points_in_each_turn():
+    def chen(_, x):
+        return [17 * (x[1] - x[0]), 14 * x[1] - 3.5 * x[0] - x[0] * x[2], x[0] * x[1] - 1.5 * x[2]]
+
+    t = np.linspace(0, 10, 150)
+    system = discover_ode(t, run(chen, [-3, 1, 12], t), method="stepwise", **WORK)
+    expected = {"0:x0": -17, "0:x1": 17, "1:x1": 14, "1:x0": -3.5, "1:x0*x2": -1}
+    assert coefficients(system) == pytest.approx(expected | {"2:x0*x1": 1, "2:x2": -1.5}, rel=1e-4)

@@ -20,7 +20,7 @@ PYTHON_VARIABLE = "EQDISC_PYSR_PYTHON"
 class Pysr:
     """Evolutionary search, by PySR and Julia."""
 
-    supports: ClassVar = frozenset({"weights", "operators"})
+    supports: ClassVar = frozenset({"isolated", "weights", "operators"})
 
     # Operator names reach Julia's evaluator, so only those listed are accepted.
     function_set: tuple[str, ...] = eqdisc.option(
