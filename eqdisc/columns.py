@@ -177,14 +177,20 @@ def as_input(column: Any, variable: Variable) -> Array:
     )
 
 
-def input_matrix(data: Any, schema: Schema, used: Sequence[int]) -> Array:
-    """The `used` inputs side by side: from a table by name, or from an array by position."""
+def input_columns(data: Any, schema: Schema, used: Sequence[int]) -> tuple[list[Array], int]:
+    """The `used` inputs, from a table by name or from an array by position; and their length."""
     table = Table.of(data).conformed_to(schema, used)
     columns = [as_input(table.columns[schema.inputs[i].name], schema.inputs[i]) for i in used]
     lengths = {len(column) for column in columns or table.columns.values()}
     if len(lengths) > 1:
         raise DataError(f"the columns differ in length: {sorted(lengths)}")
-    return np.array(columns).reshape(len(used), max(lengths, default=0)).T
+    return columns, max(lengths, default=0)
+
+
+def input_matrix(data: Any, schema: Schema, used: Sequence[int]) -> Array:
+    """`input_columns` side by side."""
+    columns, rows = input_columns(data, schema, used)
+    return np.array(columns).reshape(len(used), rows).T
 
 
 def with_targets(X: Any, y: Any, schemas: Sequence[Schema]) -> dict[str, Any]:

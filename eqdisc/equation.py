@@ -16,7 +16,7 @@ from eqdisc.display import text_table
 from eqdisc.errors import ExtrapolationWarning, OptionError
 from eqdisc.options import split_words, with_options
 from eqdisc.registry import default_registry
-from eqdisc.schema import Schema, Variable
+from eqdisc.schema import Schema
 from eqdisc.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
@@ -106,23 +106,19 @@ class Equation:
 
     def predict(self, X: Any) -> Array:
         """One value for each row. A table's columns are taken by name, an array's by position."""
-        from eqdisc.numerics import evaluate
-
-        return evaluate(*self._on(X))
+        return self._on(X)[0]
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, noise: bool = True
     ) -> tuple[Array, Array]:
         """The limits for a new measurement on each row; or, without `noise`, for the curve."""
-        from eqdisc.numerics import evaluate
+        import numpy
 
         if not 0 < level < 1:
             raise OptionError(f"level must lie between 0 and 1, not {level!r}")
-        expr, matrix = self._on(X)
-        middle, half = (
-            evaluate(expr, matrix),
-            self._known_uncertainty.half_widths(expr, matrix, level, noise),
-        )
+        middle, expr, columns = self._on(X)
+        matrix = numpy.array(columns).reshape(len(columns), len(middle)).T
+        half = self._known_uncertainty.half_widths(expr, matrix, level, noise)
         return middle - half, middle + half
 
     def refit(
@@ -167,18 +163,23 @@ class Equation:
             )
         return self.uncertainty
 
-    def _on(self, X: Any) -> tuple[ex.Expr, Array]:
-        """The expression over just the inputs that it uses, and those columns of `X`."""
-        from eqdisc.columns import input_matrix
+    def _on(self, X: Any) -> tuple[Array, ex.Expr, list[Array]]:
+        """Its values; the expression over just the inputs that it uses; and those columns."""
+        from eqdisc.columns import input_columns
+        from eqdisc.numerics import evaluate_columns
 
         used = ex.inputs_of(self.expr)
-        matrix = input_matrix(X, self.schema, used)
-        _warn_of_extrapolation(matrix, [self.schema.inputs[i] for i in used])
-
-        def moved(leaf: ex.Expr) -> ex.Expr:
-            return ex.Var(used.index(leaf.index)) if isinstance(leaf, ex.Var) else leaf
-
-        return ex.map_leaves(self.expr, moved, normalise=False), matrix
+        columns, rows = input_columns(X, self.schema, used)
+        variables = tuple(self.schema.inputs[i] for i in used)
+        expr = self.schema.reindex(self.expr, Schema(variables))
+        values, outside = evaluate_columns(
+            expr, columns, rows, [(v.low, v.high) for v in variables]
+        )
+        pairs = zip(variables, outside, strict=True)
+        if counts := [f"{n} in {v.name!r} ({v.low:g} to {v.high:g})" for v, n in pairs if n]:
+            message = f"Of {rows} rows, some lie outside the fitted range: {', '.join(counts)}."
+            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
+        return values, expr, columns
 
     def render(self, format: str | Renderer = "text", **options: Any) -> str:
         """The equation in a renderer's format, such as `"latex"` or `"python"`."""
@@ -192,16 +193,6 @@ class Equation:
 
     def _repr_latex_(self) -> str:
         return f"${self.render('latex')}$"
-
-
-def _warn_of_extrapolation(matrix: Array, variables: list[Variable]) -> None:
-    outside = {}
-    for column, variable in zip(matrix.T, variables, strict=True):
-        if len(column) and not variable.low <= column.min() <= column.max() <= variable.high:
-            outside[variable] = int(((column < variable.low) | (column > variable.high)).sum())
-    if counts := [f"{n} in {v.name!r} ({v.low:g} to {v.high:g})" for v, n in outside.items() if n]:
-        message = f"Of {len(matrix)} rows, some lie outside the fitted range: {', '.join(counts)}."
-        warnings.warn(message, ExtrapolationWarning, stacklevel=4)
 
 
 @attrs.frozen

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eqdisc.columns import Table
 from eqdisc.contract import FeatureLibrary, Regressor
 from eqdisc.discovery import discover
-from eqdisc.numerics import Array, evaluate
+from eqdisc.numerics import Array, evaluate_columns
 from eqdisc.registry import DEFAULT_METHOD
 
 
@@ -59,4 +59,5 @@ class EquationRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        return evaluate(self.equation_.expr, X)
+        unbounded = [(-np.inf, np.inf)] * X.shape[1]
+        return evaluate_columns(self.equation_.expr, [*X.T], len(X), unbounded)[0]

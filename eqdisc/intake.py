@@ -169,7 +169,7 @@ def complete_rows(
             raise DataError(f"{name!r} holds an infinite value, in data row {infinite[0] + 1}")
         kept &= ~np.isnan(values)
         gappy.append(name)
-    tally = Tally(count, np.count_nonzero(weighted), np.count_nonzero(kept), gappy)
+    tally = Tally(count, int(np.count_nonzero(weighted)), int(np.count_nonzero(kept)), gappy)
     which = slice(None) if tally.kept == count else kept
     X = np.empty((tally.kept, len(inputs)), order="F")
     for i, values in enumerate(inputs.values()):

@@ -45,13 +45,13 @@ class Sandbox:
             order = cloudpickle.dumps((method, guided, problem, run.portable()))
         except (TypeError, pickle.PicklingError):
             return _search_here(method, guided, problem, run)
+        kind = "interrupted"
         try:
             kind, content = self._follow(order, run, picks)
         except KeyboardInterrupt:
-            kind, content, run.interrupted = "interrupted", None, True
+            run.interrupted = True
         finally:
-            if sys.exc_info()[0] or kind not in ("done", "raised", "unloadable"):
-                content = self.close()
+            status = None if kind in ("done", "raised", "unloadable") else self.close()
         match kind:
             case "unloadable":
                 return _search_here(method, guided, problem, run)
@@ -64,7 +64,7 @@ class Sandbox:
             case "raised":
                 raise content
             case "ended":
-                raise MethodError(f"{name} crashed: its process ended with status {content}")
+                raise MethodError(f"{name} crashed: its process ended with status {status}")
         for pick in picks:
             contest.offer(Proposal(pick))
         if contest.best is None:
@@ -173,6 +173,7 @@ def _serve() -> None:
             on_pause=lambda: send("paused", 0.0),
             on_excuse=lambda seconds: send("excused", seconds),
         )
+        send("excused", 0.0)  # start-up is over
         try:
             load_backend(method, run)
             with watch_compilation(run.excuse, run.on_pause):

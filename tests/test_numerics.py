@@ -7,7 +7,14 @@ import pytest
 from scipy.optimize import least_squares
 
 from eqdisc.expr import OPERATORS, Const, Var, free_constants, parse, with_constants
-from eqdisc.numerics import Fit, choose_noise, evaluate, fit_constants, reduce_columns
+from eqdisc.numerics import (
+    Fit,
+    choose_noise,
+    evaluate,
+    evaluate_columns,
+    fit_constants,
+    reduce_columns,
+)
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, size=(300, 3))
 
@@ -120,3 +127,13 @@ def test_a_covariance_survives_slopes_that_overflowed():
     with np.errstate(all="ignore"):
         covariance = Fit(Var(0), np.ones(3), information, 1.0, 1.0).covariance(1.0)
     assert covariance[2, 2] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-1]])
+def test_columns_are_evaluated_where_they_lie(random_exprs, layout):
+    few = np.random.default_rng(0).uniform(0.3, 0.9, (50, 3))
+    X = layout(np.tile(few, (9000, 1)))
+    for expr in [Var(1), Const(2.5), *random_exprs(few, 8)]:
+        values, outside = evaluate_columns(expr, [*X.T], len(X), [(0.4, 0.8)] * 3)
+        np.testing.assert_array_equal(values, evaluate(expr, X))
+        np.testing.assert_array_equal(outside, ((X < 0.4) | (X > 0.8)).sum(axis=0))

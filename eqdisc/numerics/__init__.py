@@ -3,6 +3,7 @@
 `jit`, `tape` and `least_squares` are public too, for plugins that write kernels of their own.
 """
 
+from eqdisc.numerics.columnwise import evaluate_columns
 from eqdisc.numerics.fitting import Fit, evaluate, evaluator, fit_constants, root_mean_square
 from eqdisc.numerics.jit import Array, watch_compilation
 from eqdisc.numerics.multistart import fit_from_anywhere
@@ -18,6 +19,7 @@ __all__ = [
     "choose_noise",
     "digit_nats",
     "evaluate",
+    "evaluate_columns",
     "evaluator",
     "fit_constants",
     "fit_from_anywhere",

@@ -77,10 +77,12 @@ def _ranks(values: Array) -> Array:
 
 def _looks_like_noise(X: Array, residual: Array, used: list[int]) -> bool:
     """True unless neighbouring rows have alike residuals, along one input or in those `used`."""
-    X, residual = _ranks(X[:_NEIGHBOUR_ROWS]), _ranks(residual[:_NEIGHBOUR_ROWS])
+    X, residual = X[:_NEIGHBOUR_ROWS], _ranks(residual[:_NEIGHBOUR_ROWS])
     residual = (residual - residual.mean()) / residual.std()
-    along = residual[X.argsort(axis=0)]
-    likeness = [float((along[1:] * along[:-1]).mean(axis=0).max())]
+    # Rows with equal values have no order of their own, so several are averaged.
+    orders = (np.random.default_rng(seed).permutation(len(X)) for seed in range(4))
+    along = np.array([residual[order][X[order].argsort(axis=0, kind="stable")] for order in orders])
+    X, likeness = _ranks(X), [float((along[:, 1:] * along[:, :-1]).mean(axis=(0, 1)).max())]
     for columns in (used, range(X.shape[1])):
         if 1 < len(columns) <= 12:
             points = X[:, columns].astype(np.float32)

@@ -156,7 +156,7 @@ class Chooser:
             others = (f for f in self._rivals if f.nats > self.safe.nats + 0.01)
             tied = most_central([self.safe, *others], whole)
             tied[0] = min(self._thinner(tied[0]), key=lambda fitted: fitted.nats)
-        for fitted in (*tied, *reversed(self._earlier)):
+        for fitted in (*tied[:3], *self._earlier[:: -max(len(self._earlier) // 4, 1)]):
             fitted, length = self._followed(fitted, _FINAL_GROWTH if noisy else 0)
             refined = self._segments(length, 4 * self._substeps).fit(fitted.exprs, fitted.states, 6)
             if refined and whole.stays_bounded(refined) and self._integrates(refined):
