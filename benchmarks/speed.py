@@ -1,4 +1,4 @@
-"""Every timing in one command: `python benchmarks/speed.py [SECTION ...]`. Run nothing beside it."""
+"""Every timing in one command: `python benchmarks/speed.py [SECTION ...]`. Run it alone."""
 
 import sys
 import warnings

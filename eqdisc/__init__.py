@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from eqdisc.problem import Problem, Rows, Scaling
     from eqdisc.resampling import Bootstrap, bootstrap
     from eqdisc.result import Result, Results, load
+    from eqdisc.searching import Found, search_within
     from eqdisc.sparse import Coefficients, SparseRegressor
     from eqdisc.tables import open_table, read_table
 
@@ -46,6 +47,7 @@ _LAZY = {
     "formula": ("fit_formula",),
     "resampling": ("Bootstrap", "bootstrap"),
     "result": ("Result", "Results", "load"),
+    "searching": ("Found", "search_within"),
     "sparse": ("Coefficients", "SparseRegressor"),
     "tables": ("open_table", "read_table"),
 }
@@ -62,6 +64,7 @@ __all__ = [
     "ExtrapolationWarning",
     "FeatureLibrary",
     "FormulaError",
+    "Found",
     "MethodError",
     "Model",
     "ModelFileError",
@@ -90,6 +93,7 @@ __all__ = [
     "open_table",
     "option",
     "read_table",
+    "search_within",
 ]
 
 

@@ -22,6 +22,10 @@ _HOMES = {
     "eqdisc-stlsq": ("stlsq", "sr3", "ssr", "frols"),
     "eqdisc-gplearn": ("gplearn",),
     "eqdisc-pysr": ("pysr",),
+    "eqdisc-eql": ("eql",),
+    "eqdisc-feynman": ("feynman",),
+    "eqdisc-strech": ("strech",),
+    "eqdisc-metamodel": ("metamodel",),
 }
 _NEED_A_LIBRARY = ("eqdisc-lasso", "eqdisc-rvm", "eqdisc-stlsq")
 

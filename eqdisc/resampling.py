@@ -62,18 +62,8 @@ def _terms(equation: Equation) -> list[str]:
     spelling does not count.
     """
 
-    def expanded(expr: ex.Expr) -> list[ex.Expr]:
-        if not ex.is_call(expr, "add", "mul"):
-            return [expr]
-        if expr.operator == "add":
-            return [term for arg in expr.args for term in expanded(arg)]
-        products: list[ex.Expr] = [ex.ONE]
-        for factor in expr.args:
-            products = [product * term for product in products for term in expanded(factor)]
-        return products
-
     texts = set()
-    for term in ex.terms(ex.loosen(ex.add(*expanded(equation.numeric)), inside=True)):
+    for term in ex.terms(ex.loosen(ex.expand(equation.numeric), inside=True)):
         hidden = ex.with_constants(term, [_ANY] * len(ex.free_constants(term)))
         texts.add(ex.to_text(hidden, equation.schema.names))
     return sorted(texts, key=lambda text: (text == "c", text))

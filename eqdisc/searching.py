@@ -108,6 +108,7 @@ def search_within(
         problem = attrs.evolve(
             problem, knowledge=attrs.evolve(outer.knowledge, guesses=tuple(guesses))
         )
+    load_backend(regressor, run)
     used = [inputs[i] for i in kept]
     with run.share(share) as inner:
         if lift:

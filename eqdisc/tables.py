@@ -94,7 +94,7 @@ def _parquet(path: Path, expected: Collection[str]) -> Iterator[pd.DataFrame]:
     import pyarrow.parquet
 
     with path.open("rb") as stream:
-        file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16)
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
         batches = file.iter_batches(_chunk_rows(file.metadata.num_columns))
         for batch in batches if file.metadata.num_rows else [file.read()]:
             frame = batch.to_pandas()

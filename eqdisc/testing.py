@@ -22,7 +22,7 @@ from eqdisc import Equation, FeatureLibrary, Model, Regressor, Renderer, Schema,
 from eqdisc.expr import OPERATORS, Const, Expr, Var, call, inputs_of, parse
 from eqdisc.options import option_fields
 
-HEAVY_MODULES = ("numpy", "scipy", "sympy", "pandas", "sklearn", "numba", "matplotlib")
+HEAVY_MODULES = ("numpy", "scipy", "sympy", "pandas", "sklearn", "numba", "matplotlib", "jax")
 AWKWARD_NAMES = ("a b", "a_b", "T", "t", "θ", "lambda", "RH %", "sin", "pi", "int", "end", "np")
 
 

@@ -7,6 +7,7 @@ builds a node exactly as given.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -283,6 +284,16 @@ def with_constants(expr: Expr, replacements: Iterable[Const | float]) -> Expr:
 def simplify(expr: Expr) -> Expr:
     """The normal form of a tree that was built or changed without the constructors."""
     return map_leaves(expr, lambda leaf: leaf)
+
+
+def expand(expr: Expr) -> Expr:
+    """The formula with its products of sums multiplied out, but not inside functions or powers."""
+    if not is_call(expr, "add", "mul"):
+        return expr
+    parts = [terms(expand(arg)) for arg in expr.args]
+    if expr.operator == "add":
+        return add(*itertools.chain(*parts))
+    return add(*itertools.starmap(mul, itertools.product(*parts)))
 
 
 def as_conditionals(select: Call) -> Expr:

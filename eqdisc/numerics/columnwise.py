@@ -58,7 +58,7 @@ def _evaluate_columns(
 
 
 def _inputs_first(tape: Array, inputs: int) -> Array:
-    """The same program, reading each input from one leading register that `forward` leaves alone."""
+    """The same program, with each input in one leading register that `forward` leaves alone."""
     is_input = tape["op"] == INPUT
     registers = np.where(is_input, tape["value"], inputs + np.cumsum(~is_input) - 1).astype(int)
     if is_input[-1]:  # the formula is one input, but the answer must be in the last register

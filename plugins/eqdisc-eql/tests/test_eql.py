@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import eqdisc
+from eqdisc import testing
+from eqdisc.numerics import evaluate
+
+eql = pytest.importorskip("eqdisc_eql")
+
+
+@pytest.mark.parametrize("check", testing.REGRESSOR_CHECKS)
+def test_conformance(check):
+    check(eql.EquationLearner(steps=1000))
+
+
+def test_importing_loads_no_backend():
+    testing.check_import_is_light("eqdisc_eql")
+
+
+def test_the_worked_example_in_any_units(worked_example):
+    X, y = worked_example
+    budget = {"method": "eql", "time_limit": None, "max_evaluations": 30_000}
+    result = eqdisc.discover(X, y, **budget)
+    assert str(result.best) == "x0**2 - 0.5*x1**2 + sin(0.5*x0*x1)"
+    assert len(result.front) > 1
+    assert eqdisc.discover(X * [1e6, 1e-3], 7 * y, **budget).best.loss < 1e-20
+
+
+def test_a_division():
+    X = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    y = np.sin(2 * X[:, 0]) / (X[:, 1] ** 2 + 0.5)
+    assert (
+        eqdisc.discover(X, y, method="eql", time_limit=None, max_evaluations=30_000).best.loss
+        < 1e-20
+    )
+
+
+def test_the_formula_that_is_read_out_is_the_network(monkeypatch):
+    from eqdisc_eql import network, reading
+
+    monkeypatch.setattr(reading, "_MAX_TERMS", 10_000)
+    rng = np.random.default_rng(0)
+    X, batch = (
+        rng.normal(size=(40, 2)),
+        network.new_batch(2, 2, 1, np.ones(1), np.ones(1, bool), rng),
+    )
+    batch = batch._replace(layers=[w + rng.uniform(0, 0.1, w.shape) for w in batch.layers])
+    expr = reading.read_out([np.asarray(w[0], float) for w in batch.layers], True, X, 0)
+    assert network.losses(batch, (X, evaluate(expr, X), np.ones(40)))[0] < 1e-10
