@@ -112,9 +112,9 @@ def find_layout(grid: Grid, expected: Collection[str]) -> Layout:
     """Tell the header from titles, comments and units. `expected` names help, if they are there."""
     shape = _Shape.of(grid)
     header = _find_header(grid, shape, expected)
+    if not shape.cells:
+        raise DataError("it has no rows of numbers")
     if header is None:
-        if not shape.cells:
-            raise DataError("it has no rows of numbers")
         start = next(i for i, row in enumerate(grid) if _numbers(row) and len(row) == shape.cells)
         return Layout(tuple(f"x{i}" for i in range(shape.cells)), ("",) * shape.cells, start)
 

@@ -17,7 +17,19 @@ import attrs
 
 from eqdisc.equation import Equation
 from eqdisc.errors import ModelFileError
-from eqdisc.expr import MAX_DEPTH, OPERATORS, Call, Const, Expr, Var, free_constants, simplify, walk
+from eqdisc.expr import (
+    MAX_DEPTH,
+    OPERATORS,
+    Call,
+    Const,
+    Expr,
+    Var,
+    free_constants,
+    is_finite,
+    simplify,
+    unname_constants,
+)
+from eqdisc.expr.parsing import make_stack_room
 from eqdisc.schema import Schema, Variable
 from eqdisc.uncertainty import Uncertainty
 
@@ -58,7 +70,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_atomically(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
@@ -81,6 +93,7 @@ def loads(content: str | bytes, source: str) -> list[dict[str, Any]]:
                 f"{VERSION}: upgrade eqdisc"
             )
         _require(document["version"] >= 1 and document["targets"], "it has no version or no target")
+        json.dumps(document, allow_nan=False)  # what could not be saved again is not JSON
         return [_read_result(target) for target in _typed(document["targets"], list)]
     except ModelFileError:
         raise
@@ -177,10 +190,7 @@ def _read_result(entry: Any) -> dict[str, Any]:
 
 def _read_equation(entry: Any, schema: Schema) -> Equation:
     expr = _read_expr(entry["expr"], len(schema.inputs), depth=0)
-    _require(
-        all(math.isfinite(x.value) for x in walk(simplify(expr)) if isinstance(x, Const)),
-        "a formula overflows",
-    )
+    _require(is_finite(simplify(unname_constants(expr))), "a formula overflows or is undefined")
     return Equation(
         expr,
         schema,
@@ -212,6 +222,7 @@ def _read_uncertainty(entry: Any, slots: int) -> Uncertainty:
 
 def _read_expr(node: Any, inputs: int, depth: int) -> Expr:
     _require(depth <= 2 * MAX_DEPTH, "a formula is nested too deep")
+    make_stack_room(depth)
     if isinstance(node, list):
         _require(node and _typed(node[0], str) in OPERATORS, "a formula has an unknown operator")
         arity, args = OPERATORS[node[0]].arity, node[1:]

@@ -24,6 +24,7 @@ MAX_CELLS_IN_MEMORY = 10_000_000
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 _HEAD_LINES = 1000
 _CHUNK_CELLS = 1_000_000
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # to plain ASCII
 _MISSING = ("", "-", "--", "?", ".", "na", "n/a", "nan", "null", "none", "missing", "#n/a")
 
 
@@ -186,7 +187,7 @@ def _numbers_if_mostly(column: Any, name: str, mark: str, notes: list[str]) -> A
     if column.dtype.kind != "O":
         return column
     is_text = column.map(type) == str  # noqa: E721
-    text = column[is_text].astype(str).str.strip().str.lower()
+    text = column[is_text].astype(str).str.translate(_FULL_WIDTH).str.strip().str.lower()
     blank = text.isin(_MISSING)
     bare = text.str.replace(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}(\D|$))", "", regex=True)
     grouping = "," if mark == "." else r"\."

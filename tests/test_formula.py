@@ -108,3 +108,12 @@ def test_a_bootstrap_counts_forms_and_terms(plane):
     shares = eqdisc.bootstrap(noisy, "y", resamples=8, method="lasso", library="polynomial")
     assert shares.terms["c*a"] == shares.terms["c*b"] == 1
     assert next(iter(shares.forms)) == "c*a + c*b"
+
+
+def test_a_formula_finds_its_columns_in_another_letter_case(plane):
+    for table in (plane.rename(columns=str.upper), plane.rename(columns={"a": "A1"})):
+        formula = "k*a + m*b" if "A" in table else "k*a1 + m*b"
+        assert eqdisc.fit_formula(formula, table, "y").constants == pytest.approx({"k": 2, "m": -3})
+    assert eqdisc.fit_formula("A*a + B*b", plane, "y").constants == pytest.approx({"A": 2, "B": -3})
+    with pytest.raises(eqdisc.FormulaError, match="'B' may mean the column 'b'"):
+        eqdisc.fit_formula("k*a + m*B", plane, "y")

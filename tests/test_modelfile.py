@@ -71,9 +71,28 @@ def with_expr(expr):
         (with_expr(["sin"]), "0 arguments"),
         (with_expr({"input": 9}), "unknown input"),
         (with_expr({"value": 1, "free": True, "name": "print(1)"}), "plain word"),
+        (with_expr(["log", {"value": -1, "free": True, "name": "k"}]), "undefined"),
+        (lambda text: text.replace('"origin": {', '"origin": {"a": NaN, '), "damaged"),
     ],
 )
 def test_a_damaged_file_names_its_cause(saved, change, cause, capsys):
     saved.write_text(change(saved.read_text()))
     assert main(["export", str(saved)]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_the_deepest_formula_that_loads_is_rendered(saved):
+    expr = {"input": 0}
+    for _ in range(2 * eqdisc.expr.MAX_DEPTH):
+        expr = ["sin", expr]
+    document = json.loads(with_expr(expr)(saved.read_text()))
+    document["targets"][0]["front"][0]["uncertainty"] = None
+    saved.write_text(json.dumps(document))
+    deepest = eqdisc.load(saved).front[0]
+    for name in ("text", "latex", "python", "c", "julia"):
+        assert deepest.render(name).count("sin") >= 200
+
+
+def test_an_undefined_number_prints():
+    undefined = eqdisc.expr.parse("log(k - 9)*a", ["a"], constants=True)
+    assert str(eqdisc.Equation(undefined, eqdisc.Schema((eqdisc.Variable("a"),)))) == "nan*a"

@@ -22,6 +22,7 @@ VARIANTS = {
     "thousands": GERMAN.replace("1300,0", "1.300,0"),
     "quoted": TEXT.replace("1300.0", '"1,300.0"'),
     "typeset minus": TEXT.replace("-", "\u2212"),
+    "full-width digits": TEXT.replace("1.5", "\uff11\uff0e\uff15"),
     "fortran": TEXT.replace("1300.0", "1.3D+03"),
     "comments": "# From 3 sites, 2020\n# more\n" + TEXT.replace("\n4.0", "\n# checked\n4.0"),
     "title": "Run 7\n\n" + TEXT,

@@ -98,6 +98,7 @@ def console() -> int:
     The libraries make very many objects that live until exit. Collecting less often, and not at
     exit, saves much of a short command's time.
     """
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)
     status = main()
     gc.freeze()

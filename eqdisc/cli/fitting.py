@@ -235,7 +235,7 @@ class Compare:
         rows = {"methods": args.methods, "formulas": dict(args.formula), "models": dict(args.model)}
         with _data(args) as data:
             with shared.progress_line() as progress, shared.cluster(args) as client:
-                settings = _search(args) | {"progress": progress, "client": client}
+                settings: dict[str, Any] = _search(args) | {"progress": progress, "client": client}
                 comparison = eqdisc.compare(**data, **rows, **settings)
             shared.show_notes(comparison.notes)
             print(comparison.to_json().rstrip() if args.json else comparison)

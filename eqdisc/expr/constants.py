@@ -24,7 +24,7 @@ def named_constants(expr: Expr) -> dict[str, Const]:
 
 def name_constants(expr: Expr, avoid: list[str]) -> Expr:
     """The same tree, with each unnamed number but a bare sign called `c0`, `c1` and so on."""
-    taken = {*avoid, *named_constants(expr)}
+    taken = {*map(str.casefold, avoid), *named_constants(expr)}
     names = (name for i in count() if (name := f"c{i}") not in taken)
 
     def named(node: Expr, is_sign: bool) -> Expr:

@@ -3,14 +3,16 @@
 import ast
 import math
 import re
+import sys
 from collections.abc import Sequence
 
 from eqdisc.errors import FormulaError, suggestion
 from eqdisc.expr.operators import OPERATORS
-from eqdisc.expr.tree import Const, Expr, Var, add, call, free_constants, inputs_of, mul, walk
+from eqdisc.expr.tree import Const, Expr, Var, add, call, free_constants, inputs_of, is_finite, mul
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
+_FRAMES_PER_LEVEL = 25  # that printing and rendering may take
 FUNCTIONS = frozenset(OPERATORS) - {"add", "mul", "pow"} | {"sqrt", "log10"}
 
 _TOKEN = re.compile(
@@ -20,6 +22,11 @@ _TOKEN = re.compile(
     r"|(?P<word>[^-+*/(),<>^`\s]+)"
     r"|(?P<space>\s+)"
 )
+
+
+def make_stack_room(depth: int) -> None:
+    """Let Python recurse enough for a formula this deep. Only a rare one needs more than it has."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * depth))
 
 
 def parse(text: str, names: Sequence[str], *, constants: bool = False) -> Expr:
@@ -50,7 +57,7 @@ def _parse(text: str, reader: "_Reader") -> Expr:
     except (RecursionError, MemoryError) as error:
         raise FormulaError("the formula has too many terms or brackets") from error
     expr = reader.read(tree.body, depth=0)
-    if any(isinstance(node, Const) and not math.isfinite(node.value) for node in walk(expr)):
+    if not is_finite(expr):
         raise FormulaError(f"the formula {text[:80]!r} holds a number that is not finite")
     return expr
 
@@ -74,7 +81,7 @@ class _Reader:
     def read(self, node: ast.expr, depth: int) -> Expr:
         if depth > MAX_DEPTH:
             raise FormulaError(f"the formula is nested more than {MAX_DEPTH} deep")
-        depth += 1
+        make_stack_room(depth := depth + 1)
         match node:
             case ast.Constant(float(value)):
                 return Const(value)
@@ -110,6 +117,14 @@ class _Reader:
             return self.inputs[word]
         if word == "pi":
             return Const(math.pi)
+        alike = [n for n in self.inputs if n.casefold() == word.casefold() and n not in self.words]
+        if alike:  # a column that the formula does not name otherwise, in another letter case
+            may_be_constant = self.constants and len(word) == 1 and self.inputs.keys() & self.words
+            if len(alike) > 1 or may_be_constant:
+                raise FormulaError(
+                    f"{word!r} may mean the column {alike[0]!r}: spell it so, or choose another name"
+                )
+            return self.inputs[alike[0]]
         if self.constants and word.isidentifier():
             return Const(1.0, free=True, name=word)
         raise FormulaError(f"no input is called {word!r}.{suggestion(word, self.inputs)}")

@@ -91,7 +91,7 @@ class Printer:
         if isinstance(expr, Var):
             return self.names[expr.index]
         if isinstance(expr, Const):
-            plain = expr.name or expr.value >= 0
+            plain = expr.name or not expr.value < 0
             return self.number(expr) if plain else self.group(self.print(expr))
         assert isinstance(expr, Call)
         if expr.operator in ("add", "mul"):
@@ -124,7 +124,7 @@ class Printer:
         above, below = spell(coefficient)
         for factor in factors:
             base, exponent = split_power(factor)
-            if exponent.value >= 0:
+            if not exponent.value < 0:
                 above.append(factor)
             else:
                 inverse = Const(-exponent.value, exponent.free)

@@ -235,6 +235,11 @@ def walk(expr: Expr) -> Iterator[Expr]:
             stack.extend(reversed(node.args))
 
 
+def is_finite(expr: Expr) -> bool:
+    """Whether every number in the formula is."""
+    return all(math.isfinite(node.value) for node in walk(expr) if isinstance(node, Const))
+
+
 def inputs_of(expr: Expr) -> list[int]:
     """The positions of the inputs that the formula uses, in order."""
     return sorted({node.index for node in walk(expr) if isinstance(node, Var)})

@@ -65,4 +65,4 @@ def merge_reductions(parts: Sequence[tuple[Array, Array, int]]) -> tuple[Array, 
     if len(parts) == 1:
         return parts[0]
     factors, finite, rows = zip(*parts, strict=True)
-    return np.linalg.qr(np.vstack(factors), mode="r"), np.all(finite, axis=0), sum(rows)
+    return np.asarray(np.linalg.qr(np.vstack(factors), mode="r")), np.all(finite, axis=0), sum(rows)

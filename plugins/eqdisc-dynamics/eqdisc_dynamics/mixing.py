@@ -37,7 +37,7 @@ def mixtures(
     usable = np.isfinite(design).all(axis=0) & design.any(axis=0)
     design = np.where(usable, design, 0)
     stacked = np.column_stack([design, residual + design @ present])
-    factor = np.linalg.qr(stacked, mode="r")
+    factor = np.asarray(np.linalg.qr(stacked, mode="r"))
     system = ReducedSystem(factor[:, :-1], factor[:, -1], 0.0, len(residual))
     costs = _DIGIT_NATS + np.array([form_nats(body * 1.0, segments.n_inputs) for body in bodies])
     start = frozenset(np.flatnonzero(usable & (present != 0)).tolist())

@@ -317,7 +317,7 @@ def _degree(expr: Expr) -> float:
     base, exponent = ex.split_power(expr)
     if base is not expr:
         return abs(exponent.value) * _degree(base)
-    return (sum if expr.operator == "mul" else max)(map(_degree, expr.args))  # type: ignore[operator]
+    return (sum if expr.operator == "mul" else max)(map(_degree, expr.args))
 
 
 def _frozen(expr: Expr) -> Expr:

@@ -7,7 +7,7 @@ numerator and a denominator.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -34,10 +34,10 @@ class Batch(NamedTuple):
     divides: Any
 
 
-def activate(sums: Sequence[Any], sine: Callable[[Any], Any], cosine: Callable[[Any], Any]) -> Any:
+def activate(sums: Any, sine: Callable[[Any], Any], cosine: Callable[[Any], Any]) -> Any:
     """The outputs of each kind of unit. `sums` are numbers, or formulas, along the first axis."""
     share = (len(sums) - 2) // 5
-    products = sums[3 * share : 4 * share + 1] * sums[4 * share + 1 :]  # type: ignore[operator]
+    products = sums[3 * share : 4 * share + 1] * sums[4 * share + 1 :]
     return (
         sums[:share],
         sine(sums[share : 2 * share]),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -84,7 +84,7 @@ class _Axes:
 
     @classmethod
     def of(cls, values: Array, logarithms: bool = True) -> _Axes:
-        signs = logarithms * (1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0))
+        signs: Any = logarithms * (1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0))
         scales = np.abs(values).max(axis=0) + 1e-300
         bent = cls(signs, np.zeros(len(signs)), np.where(signs, 1, scales)).forward(values)
         back = np.where(signs, 1, scales)

@@ -108,15 +108,15 @@ class Program:
             leaves = (x * self._has[node, j] for j, x in enumerate(row) if (node, j) in self._has)
             leaf = quicksum(leaves) + self._any(node, [UNIT])
             vanishes(value - leaf, self._any(node, BINARY + UNARY), big)
-            left, right = values.get(2 * node), values.get(2 * node + 1)
-            gaps: dict[str, Callable[[], Any]] = {
-                "add": lambda n=node, v=value, a=left, b=right: v - a - self._constants[n] * b,
-                "mul": lambda v=value, a=left, b=right: v - a * b,
-                "div": lambda v=value, a=left, b=right: v * b - a,
-                "sqrt": lambda v=value, a=left: v * v - a,
+            left, right = values.get(2 * node, 0.0), values.get(2 * node + 1, 0.0)
+            gaps = {
+                "add": value - left - self._constants.get(node, 0.0) * right,
+                "mul": value - left * right,
+                "div": value * right - left,
+                "sqrt": value * value - left,
             }
             for symbol in (s for s in gaps if (node, s) in self._has):
-                vanishes(gaps[symbol](), 1 - self._has[node, symbol], big * (big + 1))
+                vanishes(gaps[symbol], 1 - self._has[node, symbol], big * (big + 1))
             if (node, "sqrt") in self._has:
                 model.addCons(value >= -big * (1 - self._has[node, "sqrt"]))
         return values[1]
