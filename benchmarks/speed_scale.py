@@ -55,7 +55,7 @@ def streaming():
     X, y = worked_example(10**6, 0.01, 5)
     block = pyarrow.Table.from_pandas(pd.DataFrame(X).add_prefix("x").assign(y=y))
     writers = {"csv": pyarrow.csv.CSVWriter, "parquet": pyarrow.parquet.ParquetWriter}
-    for ending, millions in (("csv", 3), ("parquet", 3), ("parquet", 30)):
+    for ending, millions in (("csv", 3), ("csv", 15), ("parquet", 3), ("parquet", 30)):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"t.{ending}")
             with writers[ending](str(path), block.schema) as writer:

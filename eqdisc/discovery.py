@@ -81,7 +81,7 @@ def discover(
 def _for_each_target(job: Job, table: Table, y: Any) -> Result | Results:
     if isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y):
         names = [table.find(name) for name in y]
-    elif hasattr(y, "columns") or (len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1):
+    elif hasattr(y, "columns") or (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1):
         if hasattr(y, "columns"):
             extra = Table.of(y)
         else:

@@ -12,6 +12,7 @@ from eqdisc.columns import Table, as_numbers, label_codes
 from eqdisc.errors import DataError, OptionError
 from eqdisc.knowledge import Knowledge
 from eqdisc.numerics import Array
+from eqdisc.parts import is_dask
 from eqdisc.problem import Problem, Rows
 from eqdisc.schema import Schema, Variable
 
@@ -58,8 +59,8 @@ class Roles:
 
         def take(which: Any, name: str) -> tuple[str, Any]:
             if not isinstance(which, str):
-                own = getattr(which, "name", None) if not hasattr(which, "chunks") else None
-                return str(own or name), which
+                is_unnamed = is_dask(which) and hasattr(which, "chunks")  # its name is a task's key
+                return name if is_unnamed else str(getattr(which, "name", None) or name), which
             columns.pop(name := table.find(which), None)
             return name, table.columns[name]
 

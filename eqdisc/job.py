@@ -19,7 +19,7 @@ from eqdisc.contest import Contest
 from eqdisc.contract import Regressor
 from eqdisc.equation import Equation
 from eqdisc.errors import MethodError, OptionError
-from eqdisc.expr import to_text
+from eqdisc.expr import inputs_of, to_text
 from eqdisc.fanning import OnWorkers
 from eqdisc.finishing import finish
 from eqdisc.holdout import held_out, pick_by_holdout, read_holdout
@@ -155,7 +155,7 @@ class Job:
         )
         run.seed = (run.seed + before.evaluations + round(1e3 * before.seconds)) % 2**32
         run.note(f"Resumed from a checkpoint, {before.seconds:.0f} s into the search.")
-        found = [saved.best.schema.reindex(e.expr, problem.schema) for e in saved.front]
+        found = [e.schema.reindex(e.expr, problem.schema) for e in saved.front if inputs_of(e.expr)]
         guesses = (*problem.knowledge.guesses, *found)
         return attrs.evolve(problem, knowledge=attrs.evolve(problem.knowledge, guesses=guesses))
 

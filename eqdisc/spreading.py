@@ -1,5 +1,6 @@
 """Running independent jobs here, or on the workers of a Dask client."""
 
+import itertools
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
@@ -22,7 +23,14 @@ def spread(
     from distributed import KilledWorker
 
     shared = client.submit(_Sealed(work).opened, pure=False)
-    futures = [client.submit(_Sealed(job).done_by, shared, pure=False) for job in jobs]
+    # Left to itself, Dask would queue the jobs on the one worker that has `work` so far.
+    places = itertools.cycle([[address] for address in client.nthreads()] or [None])
+    futures = [
+        client.submit(
+            _Sealed(job).done_by, shared, pure=False, workers=at, allow_other_workers=bool(at)
+        )
+        for job, at in zip(jobs, places, strict=False)
+    ]
     try:
         for future in futures:
             yield future.result()

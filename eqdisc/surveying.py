@@ -41,10 +41,10 @@ def read_anywhere(roles: Roles, units: Mapping[str, str], client: Any = None) ->
     reader = _Reader(names, roles.target_name, scalars)
     share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / (len(names) + 1)) / max(count, 1)
     surveys = _each(parts, partial(_survey, reader, share))
-    *counts, gappy = zip(*(survey.tally for survey in surveys), strict=True)
-    tally = Tally(*map(sum, counts), list(dict.fromkeys(chain(*gappy))))  # type: ignore[call-arg]
+    given, weighted, kept, gappy = zip(*(survey.tally for survey in surveys), strict=True)
+    tally = Tally(sum(given), sum(weighted), sum(kept), list(dict.fromkeys(chain(*gappy))))
     tally.review(notes)
-    if share < 1 and share * tally.kept < 0.1 * _SAMPLE_ROWS and tally.kept < count / 2:
+    if share < 1 and tally.kept < count / 2:  # gaps have left too small a sample
         surveys = _each(parts, partial(_survey, reader, share * count / tally.kept))
 
     lows = np.min([survey.extremes[0] for survey in surveys], axis=0)

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -149,12 +150,13 @@ def test_a_checkpoint_that_fails_later_does_not_cost_the_search(folder, plane):
 
 @posix_only
 def test_a_read_only_folder_is_refused_before_the_search(folder):
-    (folder / "locked").mkdir(0o555)
-    folder.chmod(0o755)
-    as_user = "import eqdisc.cli, os; eqdisc.default_registry(); os.getuid() or os.setuid(65534)"
-    done = subprocess.run(command("fit hard.csv --target y -o locked/m.json", as_user), **PIPES)
+    as_user = "import eqdisc.cli, os; eqdisc.cli.build_parser(); os.getuid() or os.setuid(65534)"
+    with tempfile.TemporaryDirectory() as locked:  # unlike pytest's, any user can reach it
+        Path(locked).chmod(0o555)
+        line = f"fit hard.csv --target y -o {locked}/m.json"
+        done = subprocess.run(command(line, as_user), **PIPES)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
-    assert "locked" in done.stderr
+    assert "read-only" in done.stderr
 
 
 def test_a_closed_pipe_ends_quietly(folder, plane):

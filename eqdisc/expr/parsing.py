@@ -122,7 +122,7 @@ class _Reader:
             may_be_constant = self.constants and len(word) == 1 and self.inputs.keys() & self.words
             if len(alike) > 1 or may_be_constant:
                 raise FormulaError(
-                    f"{word!r} may mean the column {alike[0]!r}: spell it so, or choose another name"
+                    f"{word!r} may mean the column {alike[0]!r}: spell it so, or use another name"
                 )
             return self.inputs[alike[0]]
         if self.constants and word.isidentifier():

@@ -55,7 +55,7 @@ class _Search:
             if epoch == 0 and len(self.records) and self.records[0]["loss"] > EXACT:
                 # With no neat law a plane may do best, though it is too long for a colony.
                 for plane in planes(*self.pool.rows[:2]):
-                    yield Proposal(self.pool.scales.scale_up(plane), keep_terms=True)
+                    yield Proposal(self.pool.scales.restore(plane), keep_terms=True)
             if self.run.expired:
                 break
             if self.run.best is not None and (pick is None or self.run.best.shape != pick.shape):

@@ -24,25 +24,16 @@ def _typical(column: Array) -> float:
 
 
 @attrs.frozen(eq=False)
-class Scales:
-    inputs: Array
-    target: float
-
+class Scales(Scaling):
     @classmethod
     def of(cls, rows: Rows) -> Scales:
         return cls(np.array([_typical(column) for column in rows.X.T]), abs(_typical(rows.y)))
-
-    def apply(self, rows: Rows) -> Rows:
-        return Rows(rows.X / self.inputs, rows.y / self.target, rows.weights)
 
     def scale_down(self, expr: Expr) -> Expr:
         """An expression in the user's units, in those of the search."""
         return (
             substitute(expr, [Var(i) * float(s) for i, s in enumerate(self.inputs)]) / self.target
         )
-
-    def scale_up(self, expr: Expr) -> Expr:
-        return Scaling(self.inputs, self.target).restore(expr)
 
     def to_expr(self, form: Array) -> Expr | None:
         """A form as an expression in the user's units, unless its constants overflow there."""

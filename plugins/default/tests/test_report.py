@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_the_plot_command(table, tmp_path, monkeypatch, arguments):
 @pytest.mark.parametrize("command", ["fit --method rvm", "compare --methods rvm,ols"])
 def test_the_report_in_chromium(table, tmp_path, command):
     if not os.environ.get("EQDISC_REQUIRE_TOOLS") and not (
-        shutil.which("chromium") and shutil.which("playwright")
+        shutil.which("chromium") and find_spec("playwright")
     ):
         pytest.skip("needs Chromium and Playwright")
     from playwright.sync_api import sync_playwright

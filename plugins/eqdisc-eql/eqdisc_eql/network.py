@@ -96,8 +96,10 @@ def train(batch: Batch, start: float, stop: float, rows: tuple[Any, ...], seed: 
 
     It has three phases: no penalty, then L1, then none again with small weights held at zero.
     """
-    progress = jnp.linspace(start, stop, STEPS_PER_CALL)
-    drawn = jax.random.randint(jax.random.key(seed), (STEPS_PER_CALL, _BATCH_ROWS), 0, len(rows[1]))
+    progress = jnp.linspace(start, stop, STEPS_PER_CALL).astype(jnp.float32)  # even with x64 on
+    drawn = jax.random.randint(
+        jax.random.key(seed), (STEPS_PER_CALL, _BATCH_ROWS), 0, len(rows[1]), jnp.int32
+    )
 
     def step(batch: Batch, now: tuple[Any, Any]) -> tuple[Batch, None]:
         own = [array[now[1]] for array in rows]

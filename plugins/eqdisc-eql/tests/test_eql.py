@@ -47,3 +47,14 @@ def test_the_formula_that_is_read_out_is_the_network(monkeypatch):
     batch = batch._replace(layers=[w + rng.uniform(0, 0.1, w.shape) for w in batch.layers])
     expr = reading.read_out([np.asarray(w[0], float) for w in batch.layers], True, X, 0)
     assert network.losses(batch, (X, evaluate(expr, X), np.ones(40)))[0] < 1e-10
+
+
+def test_it_runs_with_jax_in_double_precision(plane):
+    import jax
+
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    try:
+        assert str(eqdisc.discover(plane, "y", method="eql", time_limit=None).best) == "2*a - 3*b"
+    finally:
+        jax.config.update("jax_enable_x64", before)

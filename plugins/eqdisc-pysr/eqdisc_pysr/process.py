@@ -25,7 +25,8 @@ class Worker:
             ["JULIA_NUM_THREADS", "PYTHON_JULIACALL_THREADS"], str(threads)
         )
         prefix = Path(python).absolute().parent.parent
-        if any(prefix.glob("etc/conda/activate.d/*.sh")):  # conda's Julia finds its packages so
+        # conda's Julia finds its packages through these scripts.
+        if os.name == "posix" and any(prefix.glob("etc/conda/activate.d/*.sh")):
             command = ["bash", "-c", _ACTIVATE, "bash", *command]
             env |= {"CONDA_PREFIX": str(prefix), "JULIA_PKG_OFFLINE": "true"}
             env["PATH"] = os.pathsep.join([str(prefix / "bin"), env.get("PATH", "")])

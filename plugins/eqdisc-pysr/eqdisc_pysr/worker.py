@@ -21,7 +21,8 @@ def keywords(version: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(
             shared, parallelism=parallelism, output_directory=request["folder"], run_id="run"
         )
-    shared["ncyclesperiteration"] = shared.pop("ncycles_per_iteration")
+    if version.startswith("0.16."):
+        shared["ncyclesperiteration"] = shared.pop("ncycles_per_iteration")
     return dict(
         shared,
         procs=request["threads"] if threaded else 0,
