@@ -11,12 +11,14 @@ from eqdisc.contract import Proposal
 from eqdisc.errors import MethodError
 from eqdisc.expr import Expr, complexity, inputs_of, simplify
 from eqdisc.judging import Candidate, Judge
-from eqdisc.polishing import shorten, snapping_gain
+from eqdisc.polishing import shorten, snapping_prospect
 from eqdisc.problem import Problem
 
 SAMPLE_ROWS = 50_000
 """Proposals compete on this many rows. The front is then fitted and scored on all of them."""
 _SPRAWLING = 11  # constants: a longer formula that is not exact has no short form to find
+_PROMPTLY_TIDIED = 26  # in complexity
+_SETTLED = 2
 
 
 class Entry(NamedTuple):
@@ -47,11 +49,26 @@ class Contest:
                 return
             self.keep(Entry(candidate, proposal))
             if self.polish and self._may_win(candidate, proposal.keep_terms):
-                self._shortened[expr.shape] = candidate.nats
-                effort = 0 if proposal.keep_terms else 8 if candidate.is_exact else 2
-                short = shorten(candidate, self.judge, self.positive, effort)
-                if short is not candidate:
-                    self.keep(Entry(short, proposal), instead_of=candidate)
+                self._shorten(Entry(candidate, proposal), tidied=not _waits(candidate))
+
+    def settle(self) -> None:
+        """Tidy the likeliest of the long forms, now that the search is over."""
+        for entry in self.contenders()[:_SETTLED] if self.polish else ():
+            candidate = entry.candidate
+            hopeful = self.best and candidate.nats - _tidying_hope(candidate) < self.best.nats
+            if hopeful and _waits(candidate) and len(candidate.digits) <= _SPRAWLING:
+                with np.errstate(all="ignore"):
+                    self._shorten(entry, tidied=True)
+
+    def _shorten(self, entry: Entry, tidied: bool) -> None:
+        candidate, proposal = entry
+        effort = (8 if candidate.is_exact else 2) if tidied and not proposal.keep_terms else 0
+        short = shorten(candidate, self.judge, self.positive, effort)
+        for seen in (candidate, short):
+            shape = seen.expr.shape
+            self._shortened[shape] = min(seen.nats, self._shortened.get(shape, math.inf))
+        if short is not candidate:
+            self.keep(Entry(short, proposal), instead_of=candidate)
 
     def contenders(self) -> list[Entry]:
         """The entries that no simpler one beats, the pick first."""
@@ -77,10 +94,10 @@ class Contest:
             return False
         if self.best is None or (keep_terms and len(candidate.digits) <= _SPRAWLING):
             return True  # with no tidying it is quick, and rids the front of idle intercepts
-        tidying = (0.5 if candidate.is_exact else 0.15) * (
-            candidate.digits.sum() + candidate.structure
-        )
-        hope = snapping_gain(candidate) + tidying + max(candidate.penalty, 0)
+        snapped, gain = snapping_prospect(candidate)
+        if candidate.nats - gain > self._shortened.get(snapped.shape, math.inf) - 1:
+            return False  # a known form with idle extras
+        hope = gain + _tidying_hope(candidate) + max(candidate.penalty, 0)
         return bool(candidate.nats - hope < self.best.nats)
 
     def keep(self, entry: Entry, instead_of: Candidate | None = None) -> None:
@@ -93,3 +110,12 @@ class Contest:
             entries[size] = entry
         self._entries = entries  # in one step, since Ctrl-C may come at any point
         self.best = min((entry.candidate for entry in entries.values()), key=lambda c: c.nats)
+
+
+def _waits(candidate: Candidate) -> bool:
+    """Tidying a long form is slow, and most are soon outdone, so it waits for the search's end."""
+    return not candidate.is_exact and complexity(candidate.expr) > _PROMPTLY_TIDIED
+
+
+def _tidying_hope(candidate: Candidate) -> float:
+    return (0.5 if candidate.is_exact else 0.15) * (candidate.digits.sum() + candidate.structure)

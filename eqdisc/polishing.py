@@ -23,10 +23,11 @@ from eqdisc.expr import (
     with_constants,
 )
 from eqdisc.judging import Candidate, Judge
+from eqdisc.numerics import Array
 
 _ROUNDS = 4
 _MAX_SIGMAS = 2.8  # how far a constant may be moved to give it a name
-_MAX_SNAPPED_SLOTS = 300
+_MAX_SNAPPED_SLOTS, _MAX_NAMED_SLOTS = 300, 15
 _COINCIDENCE_NATS = 3.5  # a coefficient lies near some named number by chance often enough
 # A coefficient's value depends on the units. On few rows, a chance likeness to an exact number
 # could decide the form, so it must hold to many digits (here in nats).
@@ -58,9 +59,10 @@ def shorten(
     return candidate
 
 
-def snapping_gain(candidate: Candidate) -> float:
-    """About how many nats snapping would save."""
-    return _snap(candidate, math.inf)[1]
+def snapping_prospect(candidate: Candidate) -> tuple[Expr, float]:
+    """What snapping would leave, and about how many nats it would save."""
+    snapped, gain = _snap(candidate, math.inf)
+    return snapped or candidate.expr, gain
 
 
 class _Slot(NamedTuple):
@@ -107,9 +109,11 @@ def _snap(candidate: Candidate, limit: float) -> tuple[Expr | None, float]:
     covariance = candidate.fit.covariance(candidate.misfit.sigma)
     fixed, gain = set[int](), 0.0
     while slots and len(fixed) < limit:
-        profit, goal, i = max(
-            (*_best_name(values[i], covariance[i, i], slot), i) for i, slot in slots.items()
-        )
+        if len(slots) > _MAX_NAMED_SLOTS and not candidate.is_exact:
+            profit, goal, i = _best_drop(values, np.diag(covariance), slots)
+        else:
+            names = ((*_best_name(values[i], covariance[i, i], s), i) for i, s in slots.items())
+            profit, goal, i = max(names)
         if profit <= 0:
             break
         column = covariance[:, i] / covariance[i, i]
@@ -121,6 +125,16 @@ def _snap(candidate: Candidate, limit: float) -> tuple[Expr | None, float]:
     names = [constant.name for constant in free_constants(candidate.expr)]
     constants = [Const(values[i], i not in fixed, name) for i, name in enumerate(names)]
     return simplify(with_constants(candidate.expr, constants)) if fixed else None, gain
+
+
+def _best_drop(
+    values: Array, variances: Array, slots: dict[int, _Slot]
+) -> tuple[float, float, int]:
+    """As the best of `_best_name`, with 0 as the only name. It is far quicker on many slots."""
+    places = list(slots)
+    costs = np.square(values[places]) / (2 * variances[places])
+    profits = np.where(costs >= 0, [slot.dropped_nats for slot in slots.values()] - costs, 0)
+    return float(profits.max()), 0.0, places[profits.argmax()]
 
 
 def _best_name(value: float, variance: float, slot: _Slot) -> tuple[float, float]:

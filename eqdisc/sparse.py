@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from eqdisc.run import Run
 
 MAX_COLUMNS = 5000
+_SHORT_SUM = 15  # terms
 _CHUNK_CELLS = 500_000
 _NEGLIGIBLE = 1e-11  # a term's share of the target, below which it is rounding error
 
@@ -161,7 +162,11 @@ class _Design:
             )
 
         ranked = sorted(best, key=bic)
-        return [size for size in ranked if size <= 1.5 * ranked[0] + 3]
+        # Long sums are slow to polish and much alike, so only one of every few lengths is kept.
+        rungs: dict[float, int] = {}
+        for size in ranked:
+            rungs.setdefault(size if size <= _SHORT_SUM else math.log(size) // 0.3 + 0.5, size)
+        return [size for size in rungs.values() if size <= 1.5 * ranked[0] + 3]
 
     def proposal(self, point: Coefficients) -> Proposal:
         from eqdisc.expr import Const, add, to_text

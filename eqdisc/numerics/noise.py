@@ -12,6 +12,7 @@ RESOLUTION = 1e-13
 """Residuals below this share of the target are rounding error, and all count alike."""
 
 _MIN_ROWS_RELATIVE, _MIN_ROWS_HEAVY = 5, 30
+_LIGHT_TAILS = 0.7  # a Gaussian has 0.8
 _T2_QUARTILE = 1.604  # three quarters of |Student's t| with 2 degrees of freedom lie below this
 
 
@@ -83,9 +84,18 @@ def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel
     floors = [math.inf]
     if rows >= _MIN_ROWS_RELATIVE and typical > 0:
         floors += [typical, 0.03 * typical]
-    tails = (False, True) if rows >= _MIN_ROWS_HEAVY else (False,)
-    models = [NoiseModel(floor, heavy) for floor in floors for heavy in tails]
-    fits = [(model, model.misfit(y, predicted, weights, predicted)) for model in models]
+    fits, errors = [], np.abs(y - predicted)
+    for floor in floors:
+        fits.append(
+            (NoiseModel(floor), plain := NoiseModel(floor).misfit(y, predicted, weights, predicted))
+        )
+        # With a mean error this near its root mean square, heavy tails could not pay their price.
+        if (
+            rows >= _MIN_ROWS_HEAVY
+            and not errors @ np.sqrt(plain.weights) > _LIGHT_TAILS * rows * plain.sigma
+        ):
+            heavy = NoiseModel(floor, True)
+            fits.append((heavy, heavy.misfit(y, predicted, weights, predicted)))
     return min(fits, key=lambda pair: pair[1].nats + pair[0].nats(rows))
 
 
