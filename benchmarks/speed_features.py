@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
+from eqdisc_dynamics import discover_ode
+from eqdisc_fields import discover_field, subgrid_stress
 from measuring import command, seconds
 
 import eqdisc
@@ -22,7 +25,20 @@ COMMANDS = (
     "predict m.json t.parquet -o p.csv",
     "export m.json --format fortran",
     "plot front m.json -o f.png",
+    "ode s.csv --time t",
+    "field f.nc --target tau_xy --inputs u,v --periodic x,y",
 )
+
+
+def _series_and_field(rows):
+    """A damped oscillator, and the subgrid stress of a smooth flow, with about that many points."""
+    t = np.linspace(0, rows / 20, rows)
+    series = pd.DataFrame({"t": t, "p": np.cos(t), "q": np.sin(t)})
+    series[["p", "q"]] *= np.exp(-2 * t / t[-1])[:, None]
+    axis = np.linspace(0, 2 * np.pi, max(round(rows**0.5), 32), endpoint=False)
+    x, y = (xr.DataArray(axis, {name: axis}) for name in "xy")
+    flow = xr.Dataset({"u": np.sin(y + np.cos(x)), "v": np.cos(2 * x + np.sin(y))})
+    return series, subgrid_stress(flow, 0.1, "gaussian", periodic=["x", "y"])
 
 
 def _features(frame, folder):
@@ -35,6 +51,9 @@ def _features(frame, folder):
     result, fitted = search()(), eqdisc.fit_formula(FORMULA, plain, "y")
     inputs, estimator = plain[["a", "b"]], eqdisc.EquationRegressor()
     result.save(folder / "m.json")
+    series, field = _series_and_field(len(frame))
+    series.to_csv(folder / "s.csv", index=False)
+    field.to_netcdf(folder / "f.nc")
     return {
         "discover": search(),
         "discover, stlsq": search(method="stlsq"),
@@ -56,13 +75,17 @@ def _features(frame, folder):
         "predict_interval": lambda: fitted.predict_interval(plain),
         "plot_residuals": lambda: plots.image(plots.plot_residuals(fitted, plain), "png"),
         "report": lambda: result.report(folder / "r.html", plain, "y"),
+        "discover_ode": lambda: discover_ode("t", series),
+        "discover_field": lambda: discover_field(
+            field, "tau_xy", inputs=["u", "v"], periodic=["x", "y"]
+        ),
     } | {f"eqdisc {line}": lambda line=line: command(line, folder) for line in COMMANDS}
 
 
 def features():
     """seconds, on an exact law in two inputs"""
     times = {}
-    for rows in (200, 1_000_000):
+    for rows in (200, 200, 1_000_000):  # the first round only loads libraries and kernels
         rng = np.random.default_rng(0)
         frame = pd.DataFrame({"a": rng.uniform(1, 3, rows), "b": rng.uniform(1, 3, rows)})
         frame = frame.assign(y=2.7 * frame.a * np.exp(-0.6 * frame.b), site=np.arange(rows) % 4)

@@ -138,7 +138,7 @@ def overhead():
     """the host's time as a share of the method's, on a law that none of them finds"""
     X, y = worked_example(1000, 0.01, 3)
     y, regressors = y * np.floor(2 * X[:, 2]), eqdisc.default_registry().regressors
-    for name in ("hybrid", "gplearn", "lasso", "stlsq", "eql", "strech", "metamodel"):
+    for name in ("hybrid", "gplearn", "eql", "strech", "metamodel"):
         for limit in (2, 10) if name in regressors else ():
             eqdisc.discover(X, y, method=name, time_limit=0.2)
             timed = _Timed(regressors[name]())

@@ -66,7 +66,8 @@ class Comparison(ResultsByName):
         rows: list[list[Any]] = []
         for name, result in self.items():
             best = result.best
-            figures = [best.complexity, best.loss, best.holdout_loss, result.origin.get("seconds")]
+            seconds = round(result.origin["seconds"] - result.origin["start_up_seconds"], 3)
+            figures = [best.complexity, best.loss, best.holdout_loss, seconds]
             rows.append(
                 [plain(name), *figures, f"${best.render('latex')}$" if typeset else str(best)]
             )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import pickle
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -11,6 +13,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from eqdisc.contract import Proposal, Regressor
+from eqdisc.expr import Expr
 from eqdisc.numerics import watch_compilation
 from eqdisc.problem import Problem
 from eqdisc.run import Run
@@ -30,6 +33,8 @@ class _Report(NamedTuple):
 
 @attrs.frozen(eq=False)
 class OnWorkers:
+    """Workers also publish each pick as they go, for progress, checkpoints and Ctrl-C."""
+
     regressor: Regressor
     client: Any
 
@@ -38,18 +43,22 @@ class OnWorkers:
         return getattr(self.regressor, "supports", ())
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
-        count, ticket = max(len(self.client.nthreads()), 1), run.portable()
-        each = ticket.max_evaluations and max(ticket.max_evaluations // count, 1)
-        runs = [
-            attrs.evolve(ticket, seed=(run.seed + 7919 * i) % 2**32, max_evaluations=each)
-            for i in range(count)
-        ]
-        work, reports = partial(_search, self.regressor, problem, time.time()), []
-        with closing(spread(work, runs, self.client)) as outcomes:
-            for report in outcomes:
-                reports.append(report)
-                if report.exact:
-                    break
+        topic, picks = f"eqdisc-{uuid.uuid4().hex}", list[Expr]()
+
+        def receive(event: tuple[float, bytes]) -> None:
+            picks.append(pickle.loads(event[1]))
+            run.on_pick(picks[-1])
+
+        self.client.subscribe_topic(topic, receive)
+        try:
+            reports = self._gather(
+                partial(_search, self.regressor, problem, topic, time.time()), run
+            )
+        except KeyboardInterrupt:
+            yield from map(Proposal, picks[::-1])
+            raise
+        finally:
+            self.client.unsubscribe_topic(topic)
         run.excuse(max(report.start_up_seconds for report in reports))
         for report in reports:
             run.spend(report.evaluations)
@@ -58,10 +67,30 @@ class OnWorkers:
         for rank in range(max(len(report.proposals) for report in reports)):
             yield from (r.proposals[rank] for r in reports if rank < len(r.proposals))
 
+    def _gather(self, work: partial[_Report], run: Run) -> list[_Report]:
+        count, ticket, reports = max(len(self.client.nthreads()), 1), run.portable(), []
+        each = ticket.max_evaluations and max(ticket.max_evaluations // count, 1)
+        seeds = ((run.seed + 7919 * i) % 2**32 for i in range(count))
+        tickets = [attrs.evolve(ticket, seed=seed, max_evaluations=each) for seed in seeds]
+        with closing(spread(work, tickets, self.client)) as outcomes:
+            for report in outcomes:
+                reports.append(report)
+                if report.exact:
+                    break
+        return reports
 
-def _search(regressor: Regressor, problem: Problem, sent_at: float, ticket: Run) -> _Report:
+
+def _search(
+    regressor: Regressor, problem: Problem, topic: str, sent_at: float, ticket: Run
+) -> _Report:
+    from distributed import get_worker
+
     waited = min(max(time.time() - sent_at, 0), (1 - _LEAST_SHARE) * ticket.deadline)
-    run = attrs.evolve(ticket, deadline=time.monotonic() + 0.95 * ticket.deadline - waited)
+    run = attrs.evolve(
+        ticket,
+        deadline=time.monotonic() + 0.95 * ticket.deadline - waited,
+        on_pick=lambda pick: get_worker().log_event(topic, pickle.dumps(pick)),
+    )
     load_backend(regressor, run)
     with watch_compilation(run.excuse):
         contest = search(regressor, problem, run)

@@ -95,15 +95,10 @@ class Job:
 
         before = Progress("")
         if self.checkpoint:
-            fixed = {key: origin[key] for key in origin.keys() - _MAY_CHANGE}
-            saved, before = self.checkpoint.resume(
-                schema.target.name, digest(problem, fixed), is_first
-            )
-            if (
-                saved
-                and not saved.interrupted
-                and all(saved.origin.get(k) == origin[k] for k in _BUDGET)
-            ):
+            search_digest = digest(problem, {k: origin[k] for k in origin.keys() - _MAY_CHANGE})
+            saved, before = self.checkpoint.resume(schema.target.name, search_digest, is_first)
+            same_budget = saved and all(saved.origin.get(key) == origin[key] for key in _BUDGET)
+            if saved and same_budget and not saved.interrupted:
                 return saved
             problem = self._resumed(problem, saved, before, run) if saved else problem
 
@@ -178,7 +173,16 @@ class Job:
         self, contest: Contest, schema: Schema, unseen: Rows | None, run: Run, seconds: float
     ) -> tuple[list[Equation], Equation, str]:
         """The front, the pick and the name of its noise model."""
-        finalists, pick = finish(contest, schema, run.deadline + seconds)
+        finished = None
+        try:
+            if not (run.interrupted and contest.problem.in_parts):
+                finished = finish(contest, schema, run.deadline + seconds)
+        except KeyboardInterrupt:
+            run.interrupted = True
+        if finished is None and contest.problem.in_parts:  # a kill may follow: there is no time
+            contest.problem = contest.problem.take(slice(None))
+            run.note(f"The constants and losses are those of {contest.problem.n_rows:,} rows.")
+        finalists, pick = finished or finish(contest, schema, run.deadline + seconds)
         front, best = [finalist.equation for finalist in finalists], pick.equation
         if unseen is not None:
             front, best = pick_by_holdout(front, contest.problem.schema, unseen)

@@ -84,8 +84,8 @@ class Problem:
         )
         return self._rows.take(np.sort(chosen))
 
-    def take(self, which: Array) -> Problem:
-        """The same problem on some of the rows."""
+    def take(self, which: Array | slice) -> Problem:
+        """The same problem on some of the rows that are in memory."""
         X, y, weights = self._rows.take(which)
         sigma = self.sigma and self.sigma / float(np.sqrt(weights.mean()))
         return attrs.evolve(

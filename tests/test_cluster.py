@@ -1,6 +1,7 @@
 """Work spread over a real Dask cluster, whose workers are separate processes."""
 
 import os
+import signal
 import time
 
 import attrs
@@ -16,7 +17,7 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(processes=True, host="127.0.0.1", **settings) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -111,3 +112,21 @@ def test_the_commands_take_a_scheduler(client, plane, tmp_path, monkeypatch, cap
     assert main(["bench", "--suite", "s.csv", "-o", "runs.jsonl", *scheduler]) == 0
     assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 2
     assert capsys.readouterr().out.split()[-3:-1] == ["2", "2"]
+
+
+def test_ctrl_c_returns_what_the_workers_have_found(client, plane):
+    @attrs.frozen
+    class Slow:
+        def propose(self, problem, run):
+            yield eqdisc.Proposal(1.0 * Var(0) + 1.0 * Var(1))
+            time.sleep(4)
+
+    shown = []
+
+    def interrupt(text):
+        if not shown:
+            signal.raise_signal(signal.SIGINT)
+        shown.append(text)
+
+    result = eqdisc.discover(plane, "y", method=Slow(), client=client, progress=interrupt)
+    assert (str(result.best), result.interrupted) == ("2*a - 3*b", True)

@@ -65,6 +65,17 @@ def test_a_formula_is_fitted_on_all_rows(table, frame):
     assert equation.uncertainty.degrees_of_freedom == ROWS - 122
 
 
+def test_an_interrupted_search_of_a_table_in_parts_ends_on_a_sample(table, frame):
+    def interrupt(text):
+        if "a*b" in text:
+            raise KeyboardInterrupt
+
+    result = eqdisc.discover(table, "y", method="stepwise", progress=interrupt)
+    assert result.interrupted
+    assert result.best.loss == pytest.approx(0.09, rel=0.05)
+    assert any("those of" in note for note in result.notes) == (table is not frame)
+
+
 def test_held_out_rows_of_a_table_in_parts(table):
     result = eqdisc.discover(table, "y", method="stepwise", holdout="last")
     assert result.best.holdout_loss == pytest.approx(0.09, rel=0.05)
