@@ -18,7 +18,6 @@ SAMPLE_ROWS = 50_000
 """Proposals compete on this many rows. The front is then fitted and scored on all of them."""
 _SPRAWLING = 11  # constants: a longer formula that is not exact has no short form to find
 _PROMPTLY_TIDIED = 26  # in complexity
-_SETTLED = 2
 
 
 class Entry(NamedTuple):
@@ -51,9 +50,9 @@ class Contest:
             if self.polish and self._may_win(candidate, proposal.keep_terms):
                 self._shorten(Entry(candidate, proposal), tidied=not _waits(candidate))
 
-    def settle(self) -> None:
+    def settle(self, count: int) -> None:
         """Tidy the likeliest of the long forms, now that the search is over."""
-        for entry in self.contenders()[:_SETTLED] if self.polish else ():
+        for entry in self.contenders()[:count] if self.polish else ():
             candidate = entry.candidate
             hopeful = self.best and candidate.nats - _tidying_hope(candidate) < self.best.nats
             if hopeful and _waits(candidate) and len(candidate.digits) <= _SPRAWLING:

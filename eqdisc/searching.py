@@ -65,7 +65,7 @@ def search(regressor: Regressor, problem: Problem, run: Run) -> Contest:
     except Exception as error:
         name = run.registry.regressors.name_of(regressor)
         raise MethodError(f"{name} failed: {type(error).__name__}: {error}") from error
-    contest.settle()
+    contest.settle(2 if run.seconds_left else 1)
     return contest
 
 

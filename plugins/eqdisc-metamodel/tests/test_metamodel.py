@@ -32,7 +32,7 @@ def test_each_class_is_a_multiple_of_a_meijer_g_function(kind):
     np.testing.assert_allclose(ratios, ratios[0], rtol=1e-9)
 
 
-@pytest.mark.parametrize("text", ["exp(-3*x)", "x/(x + 1)**2", "sin(x)", "log(2*x + 1)"])
+@pytest.mark.parametrize("text", ["exp(-3*x)", "x/(x + 1)**2", "sin(x)", "log(2*x + 1)", "x**1.5"])
 def test_closed_forms_are_recovered(text):
     x = np.random.default_rng(0).uniform(0, 2, (100, 1))
     y = evaluate(parse(text, "x"), x)
