@@ -112,8 +112,8 @@ def _snap(candidate: Candidate, limit: float) -> tuple[Expr | None, float]:
         if len(slots) > _MAX_NAMED_SLOTS and not candidate.is_exact:
             profit, goal, i = _best_drop(values, np.diag(covariance), slots)
         else:
-            names = ((*_best_name(values[i], covariance[i, i], s), i) for i, s in slots.items())
-            profit, goal, i = max(names)
+            offers = ((*_best_name(values[i], covariance[i, i], s), i) for i, s in slots.items())
+            profit, goal, i = max(offers)
         if profit <= 0:
             break
         column = covariance[:, i] / covariance[i, i]

@@ -58,7 +58,7 @@ class SparseRegressor:
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
         library = run.registry.libraries.build(self.library)
         if (count := library.count(problem.schema)) > MAX_COLUMNS:
-            shown = f"{count:,}" if count < 10**15 else f"over 1e{int(math.log10(count))}"
+            shown = f"{count:,}" if count < 10**15 else f"about 1e{int(math.log10(count))}"
             raise OptionError(
                 f"the library would have up to {shown} columns, and the limit is {MAX_COLUMNS:,}: "
                 "lower its depth or degree, or use fewer inputs"

@@ -24,7 +24,7 @@ def spread(
 
     shared = client.submit(_Sealed(work).opened, pure=False)
     # Left to itself, Dask would queue the jobs on the one worker that has `work` so far.
-    places = itertools.cycle([[address] for address in client.nthreads()] or [None])
+    places = itertools.cycle(list(client.nthreads()) or [None])
     futures = [
         client.submit(
             _Sealed(job).done_by, shared, pure=False, workers=at, allow_other_workers=bool(at)

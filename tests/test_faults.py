@@ -29,6 +29,11 @@ def command(line, before=""):
     return [sys.executable, "-c", code, *line.split()]
 
 
+def check_one_error(done):
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("[")]  # progress
+    assert (done.returncode, len(lines)) == (1, 1), done.stderr[:500]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -130,7 +135,7 @@ def test_a_full_disk_harms_no_file(folder, line):
     before = sorted(folder.iterdir())
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))"
     done = subprocess.run(command(line, limit), **PIPES)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    check_one_error(done)
     assert line.split()[-1] in done.stderr
     assert ("y = 2*a - 3*b" in done.stdout) == line.endswith("y -o kept.txt")
     assert (Path("kept.txt").read_text(), sorted(folder.iterdir())) == ("old", before)
@@ -155,7 +160,7 @@ def test_a_read_only_folder_is_refused_before_the_search(folder):
         Path(locked).chmod(0o555)
         line = f"fit hard.csv --target y -o {locked}/m.json"
         done = subprocess.run(command(line, as_user), **PIPES)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    check_one_error(done)
     assert "read-only" in done.stderr
 
 
@@ -171,7 +176,7 @@ def test_a_closed_pipe_ends_quietly(folder, plane):
 def test_standard_output_on_a_full_disk_is_one_error(folder):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(command("export m.json"), **PIPES | {"stdout": full})
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+    check_one_error(done)
 
 
 def faulty(fault, proposes=False):
@@ -267,5 +272,5 @@ def test_past_a_limit_the_refusal_needs_little_memory_or_time(folder, line, caus
     caps += "; setrlimit(RLIMIT_CPU, (15, 15))"
     done = subprocess.run(command(line, caps), **PIPES)
     Path("huge.json").unlink()
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr[:500]
+    check_one_error(done)
     assert any(word in done.stderr for word in cause.split("|"))
