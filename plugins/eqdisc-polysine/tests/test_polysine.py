@@ -33,7 +33,7 @@ def test_listed_terms_may_hold_commas():
     ]
 
 
-@pytest.mark.parametrize(("depth", "count"), [(4, "276,397"), (12, "over 1e")])
+@pytest.mark.parametrize(("depth", "count"), [(4, "276,397"), (12, "about 1e")])
 def test_a_huge_library_is_refused_with_its_count(worked_example, depth, count):
     with pytest.raises(eqdisc.OptionError, match=count):
         eqdisc.discover(*worked_example, method=eqdisc.SparseRegressor(library=PolySine(depth)))
