@@ -41,8 +41,8 @@ def fit_on_all_rows(candidate: Candidate, problem: Problem) -> Candidate | None:
     anchors = problem.knowledge.anchor_rows(candidate.misfit.weights.mean() * problem.n_rows)
     expr, constants, best = candidate.expr, candidate.fit.constants, None
     for _ in range(_MAX_PASSES):
-        gram = np.sum(problem.scan(partial(_gram, expr, noise, sigma, scale)), axis=0)
-        gram += _gram(expr, NoiseModel(), sigma, scale, (Rows(*own) for own in anchors))
+        anchored = _gram(expr, NoiseModel(), sigma, scale, (Rows(*own) for own in anchors))
+        gram = sum(problem.scan(partial(_gram, expr, noise, sigma, scale)), anchored)
         variance, information, gradient = (
             gram[-1, -1] / problem.n_rows,
             gram[:-1, :-1],

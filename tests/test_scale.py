@@ -88,6 +88,14 @@ def test_dask_arrays_that_are_cut_differently(frame):
     assert result.best.loss == pytest.approx(least_squares(frame)[1], rel=1e-6)
 
 
+@pytest.mark.parametrize("method", ["hybrid", "stepwise"])
+def test_a_part_with_no_usable_row(frame, method):
+    gappy = frame.assign(y=frame.y.mask(frame.index < ROWS // 12))
+    table = pytest.importorskip("dask.dataframe").from_pandas(gappy, 12)
+    result = eqdisc.discover(table, "y", sample_weight="w", method=method, time_limit=60)
+    check_against_least_squares(result.best, gappy)
+
+
 def test_a_fault_in_a_late_part_is_named(frame):
     spoilt = frame.assign(y=frame.y.mask(frame.index == ROWS - 1, np.inf))
     with pytest.raises(eqdisc.DataError, match="in part 3 of the table, 'y' holds an infinite"):
