@@ -7,7 +7,7 @@ from eqdisc.numerics.columnwise import evaluate_columns
 from eqdisc.numerics.fitting import Fit, evaluate, evaluator, fit_constants, root_mean_square
 from eqdisc.numerics.jit import Array, watch_compilation
 from eqdisc.numerics.multistart import fit_from_anywhere
-from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise, digit_nats
+from eqdisc.numerics.noise import Misfit, NoiseModel, choose_noise, digit_nats, formula_nats
 from eqdisc.numerics.reduction import ReducedSystem, merge_reductions, reduce_columns
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "evaluator",
     "fit_constants",
     "fit_from_anywhere",
+    "formula_nats",
     "merge_reductions",
     "reduce_columns",
     "root_mean_square",

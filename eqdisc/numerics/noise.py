@@ -5,7 +5,8 @@ import math
 import attrs
 import numpy as np
 
-from eqdisc.numerics.fitting import root_mean_square
+from eqdisc.expr import structure_nats
+from eqdisc.numerics.fitting import Fit, root_mean_square
 from eqdisc.numerics.jit import Array
 
 RESOLUTION = 1e-13
@@ -102,3 +103,9 @@ def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel
 def digit_nats(constants: Array, precisions: Array) -> Array:
     """What it takes to write each constant down to its standard error, which is 1/`precisions`."""
     return np.log1p(np.abs(constants) * precisions / math.sqrt(3))
+
+
+def formula_nats(fit: Fit, sigma: float, inputs: int) -> float:
+    """What it takes to write a fitted formula down, form and digits, at noise `sigma`."""
+    digits = digit_nats(fit.constants, fit.precisions(sigma))
+    return structure_nats(fit.expr, inputs) + float(digits.sum())

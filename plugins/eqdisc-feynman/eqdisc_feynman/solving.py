@@ -13,7 +13,7 @@ import eqdisc
 from eqdisc import Problem, Proposal, Regressor, Rows, Run
 from eqdisc import expr as ex
 from eqdisc.expr import Expr
-from eqdisc.numerics import digit_nats, evaluate, fit_constants, root_mean_square
+from eqdisc.numerics import evaluate, fit_constants, formula_nats, root_mean_square
 from eqdisc_feynman.splitting import Piece, Splitter
 from eqdisc_feynman.surrogate import Surrogate
 
@@ -132,7 +132,6 @@ def _ranked(exprs: Sequence[Expr], rows: Rows) -> list[_Solution]:
     for expr in exprs:
         fit = fit_constants(ex.loosen(expr, inside=True), X, y, weights, max_passes=30)
         if math.isfinite(error := max(fit.rms / size, _EXACT / 10)):
-            digits = digit_nats(fit.constants, fit.precisions(error * size)).sum()
-            nats = len(y) * math.log(error) + ex.structure_nats(fit.expr, X.shape[1]) + digits
+            nats = len(y) * math.log(error) + formula_nats(fit, error * size, X.shape[1])
             solutions.append(_Solution(nats, error, fit.expr))
     return sorted(solutions, key=lambda solution: solution.nats)[:_RIVALS]
