@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from eqdisc.sparse import Coefficients, SparseRegressor
     from eqdisc.tables import open_table, read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _LAZY = {
     "comparison": ("Comparison", "compare"),

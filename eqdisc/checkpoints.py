@@ -1,7 +1,5 @@
 """Keeping a search's best equations in a model file, from which the same search can carry on."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

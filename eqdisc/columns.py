@@ -1,7 +1,5 @@
 """The user's table or array as named columns, and each column as numbers."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence

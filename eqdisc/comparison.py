@@ -1,7 +1,5 @@
 """`compare`: several methods on the same rows with the same budget."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Collecting proposals, polished and scored the same way for every method."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

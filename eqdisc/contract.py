@@ -1,7 +1,5 @@
 """What plugins implement. Each is a frozen attrs class whose fields are its options."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 

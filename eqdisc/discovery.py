@@ -1,7 +1,5 @@
 """`discover`: from a table to a result, through one regressor."""
 
-from __future__ import annotations
-
 import os
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence

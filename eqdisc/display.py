@@ -7,7 +7,9 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns. The last is left ragged, since it holds the long text."""
     cells = [list(header), *([cell_text(cell) for cell in row] for row in rows)]
     widths = [max(len(row[i]) for row in cells) for i in range(len(header) - 1)]
-    return "\n".join("  ".join([*map(str.ljust, row, widths), row[-1]]).rstrip() for row in cells)
+    return "\n".join(
+        "  ".join([*map(str.ljust, row, widths, strict=False), row[-1]]).rstrip() for row in cells
+    )
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -1,7 +1,5 @@
 """An equation: the one expression that is printed, scored, saved, and that predicts."""
 
-from __future__ import annotations
-
 import math
 import os
 import warnings

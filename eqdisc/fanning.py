@@ -1,7 +1,5 @@
 """One search on each worker of a Dask client, each with a seed of its own."""
 
-from __future__ import annotations
-
 import pickle
 import time
 import uuid

@@ -1,7 +1,5 @@
 """From a contest to the front and the pick: on all rows, and under one noise model."""
 
-from __future__ import annotations
-
 import math
 import time
 from typing import NamedTuple

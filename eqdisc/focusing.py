@@ -1,7 +1,5 @@
 """Searching many rows: on a sample, and then again with the rows that the pick gets wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial

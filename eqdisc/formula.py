@@ -1,7 +1,5 @@
 """Fitting the constants of a formula whose form is given."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping
 from numbers import Real

@@ -30,7 +30,7 @@ def share_across_groups(form: Expr, judge: Judge, effort: float) -> Candidate | 
             if i in shared:
                 return Const(np.median(values[:, i]), True, slots[i].name)
             names = (slots[i].name and f"{slots[i].name}_{k}" for k in range(len(values)))
-            own = map(Const, values[:, i], [True] * len(values), names)
+            own = map(Const, values[:, i], [True] * len(values), names, strict=False)
             return Call("select", (Var(group), *own))
 
         numbered = with_constants(form, range(len(slots)))

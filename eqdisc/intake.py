@@ -1,7 +1,5 @@
 """From the user's columns to a problem, with a note on whatever was left out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 

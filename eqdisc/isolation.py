@@ -1,7 +1,5 @@
 """Searching in a process of its own, which may crash or be ended with no harm to the caller."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import queue
@@ -43,7 +41,7 @@ class Sandbox:
         contest = Contest(problem, run.polish)
         try:
             order = cloudpickle.dumps((method, guided, problem, run.portable()))
-        except (TypeError, pickle.PicklingError):
+        except TypeError, pickle.PicklingError:
             return _search_here(method, guided, problem, run)
         kind = "interrupted"
         try:

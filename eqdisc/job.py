@@ -1,7 +1,5 @@
 """The steps of one search for one target: read, inform, resume, search, finish."""
 
-from __future__ import annotations
-
 import math
 import os
 import time

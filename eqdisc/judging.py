@@ -1,7 +1,5 @@
 """Scoring an equation by description length: the nats that it takes to send it and its errors."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Finding the table inside a file as people save it: its separator, header, units and numbers."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

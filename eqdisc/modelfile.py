@@ -1,7 +1,5 @@
 """The model file: versioned JSON. `docs/model-file.md` describes it."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

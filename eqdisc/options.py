@@ -31,7 +31,7 @@ def option(
     kind = kind or type(default)
     accepted: Any = {int: Integral, float: Real}.get(kind, kind)
 
-    def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
+    def check(_: object, field: attrs.Attribute[Any], value: Any) -> None:
         if value is None and default is None:
             return
         fits, is_flag = isinstance(value, accepted), type(value) is bool
@@ -66,11 +66,11 @@ def split_words(value: Any) -> Any:
     return tuple(word.strip() for word in words if word.strip())
 
 
-def option_fields(cls: type) -> dict[str, "attrs.Attribute[Any]"]:
+def option_fields(cls: type) -> dict[str, attrs.Attribute[Any]]:
     return dict(attrs.fields_dict(cls)) if attrs.has(cls) else {}
 
 
-def with_options(plugin: Plugin, options: Mapping[str, Any], name: str) -> Plugin:
+def with_options[Plugin](plugin: Plugin, options: Mapping[str, Any], name: str) -> Plugin:
     """A copy of a plugin with some options changed. `name` is for the error."""
     known = option_fields(type(plugin))
     for key in options:
@@ -90,7 +90,7 @@ def describe_options(value: Any) -> Any:
     return value if isinstance(value, str | bool | None) else str(value)
 
 
-def configure(method: Any, library: Any, options: Mapping[str, Any], registry: "Registry") -> Any:
+def configure(method: Any, library: Any, options: Mapping[str, Any], registry: Registry) -> Any:
     """The regressor with its options set. Those that it lacks go to its library, if it has one."""
     regressor: Any = registry.regressors.build(method)
     name, own = registry.regressors.name_of(regressor), option_fields(type(regressor))

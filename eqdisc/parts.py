@@ -1,7 +1,5 @@
 """Tables that are never whole in memory: Dask collections, and files that are spooled to disk."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path

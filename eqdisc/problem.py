@@ -1,7 +1,5 @@
 """What a regressor is asked to solve."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import metadata
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import pluggy
@@ -47,7 +47,7 @@ class Owner:
         return f"{self.name} {self.version}".strip()
 
 
-class Catalogue(Mapping[str, type[Kind]], Generic[Kind]):
+class Catalogue[Kind](Mapping[str, type[Kind]]):
     """The classes of one kind, by name."""
 
     def __init__(self, kind: str, failures: Mapping[Owner, str]) -> None:

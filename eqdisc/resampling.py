@@ -1,7 +1,5 @@
 """`bootstrap`: how often a form, and each of its terms, comes back on resampled rows."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a search returns."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping

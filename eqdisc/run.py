@@ -1,7 +1,5 @@
 """The budget of one search, and its line back to the host."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator

@@ -32,7 +32,7 @@ class Schema:
     def names(self) -> list[str]:
         return [variable.name for variable in self.inputs]
 
-    def reindex(self, expr: "Expr", other: "Schema") -> "Expr":
+    def reindex(self, expr: Expr, other: Schema) -> Expr:
         """A formula in this schema's inputs, as one in the other's inputs of the same names."""
         from eqdisc.expr import Var, map_leaves
 

@@ -1,7 +1,5 @@
 """Running a regressor: on the user's problem, or on a smaller one within a search."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -60,7 +58,7 @@ def search(regressor: Regressor, problem: Problem, run: Run) -> Contest:
         if contest.best is None:
             raise
         run.interrupted = True
-    except (EqdiscError, MemoryError):
+    except EqdiscError, MemoryError:
         raise
     except Exception as error:
         name = run.registry.regressors.name_of(regressor)

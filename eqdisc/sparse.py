@@ -1,7 +1,5 @@
 """The base of regressors that choose among a library's terms."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence

@@ -10,9 +10,9 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 
-def spread(
+def spread[Job, Outcome](
     work: Callable[[Job], Outcome], jobs: Sequence[Job], client: Any = None
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """Each job's outcome, in order. Dask runs the jobs of a lost worker again elsewhere.
 
     `work` travels once to each worker, so it is the place for data that the jobs share.

@@ -1,7 +1,5 @@
 """The intake of a table in parts: two passes give a schema and a sample; the rows stay put."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Fitting and scoring on every row, a block at a time and wherever the rows lie."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial

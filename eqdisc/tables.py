@@ -1,7 +1,5 @@
 """Reading CSV, TSV, whitespace-separated text, Excel and Parquet into data frames."""
 
-from __future__ import annotations
-
 import io
 import os
 import tempfile
@@ -81,7 +79,7 @@ def read_chunks(
         raise DataError(
             f"cannot read {path}: it is not UTF-8 text; save it as CSV UTF-8"
         ) from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError, MemoryError):
+    except FileNotFoundError, PermissionError, IsADirectoryError, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise DataError(f"cannot read {path}: {' '.join(str(error).split())}") from error

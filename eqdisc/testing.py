@@ -5,8 +5,6 @@ def test_conformance(check):
     check(MyRegressor())
 """
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Error bars on an equation's constants and predictions, by linearising it about the fit."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

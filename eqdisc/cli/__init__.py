@@ -1,7 +1,5 @@
 """The `eqdisc` command: a thin shell over the Python interface."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import inspect

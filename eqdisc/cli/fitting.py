@@ -1,7 +1,5 @@
 """The commands that fit a table."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Arguments and output that commands share, a plugin's commands included."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

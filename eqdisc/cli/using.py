@@ -1,7 +1,5 @@
 """The commands that use a model file."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import json

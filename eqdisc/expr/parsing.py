@@ -47,7 +47,7 @@ def parse_template(text: str, names: Sequence[str]) -> tuple[Expr, list[tuple[Ex
     return _parse(text, reader), list(reader.unknowns.values())
 
 
-def _parse(text: str, reader: "_Reader") -> Expr:
+def _parse(text: str, reader: _Reader) -> Expr:
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
     try:

@@ -5,8 +5,6 @@ There is no subtraction, division or root: `a - b/c` is `add(a, mul(-1, b, pow(c
 builds a node exactly as given.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -220,7 +218,7 @@ def call(operator: str, *args: Expr) -> Expr:
 def _fold(operator: str, numbers: tuple[Const, ...]) -> Const:
     try:
         value = OPERATORS[operator].value(*(number.value for number in numbers))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         value = math.nan
     return Const(value, any(number.free for number in numbers))
 

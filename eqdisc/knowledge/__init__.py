@@ -1,7 +1,5 @@
 """What the user knows about the answer, and the searches that use it with any regressor."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import attrs

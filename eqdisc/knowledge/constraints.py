@@ -1,7 +1,5 @@
 """Constraints on an equation, checked on many points across the data's range."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

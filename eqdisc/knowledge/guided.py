@@ -1,7 +1,5 @@
 """Regressors that wrap another, and hand it the smaller problems that knowledge leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import attrs

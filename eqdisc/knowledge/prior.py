@@ -1,7 +1,5 @@
 """What the user knows, as they wrote it, and the search that follows from it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import attrs

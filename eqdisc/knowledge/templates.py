@@ -4,8 +4,6 @@ Each part starts as a polynomial. In turn, the template is solved row by row for
 part should have, the regressor seeks a formula for those values, and all constants are refitted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import attrs

@@ -1,7 +1,5 @@
 """Units, through pint: the unit of each constant, and the dimensionless groups of a problem."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property

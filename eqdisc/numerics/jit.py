@@ -44,7 +44,9 @@ class _LinkOnly(compiler.Compiler):
         return super().compile_extra(function)
 
 
-def _callee(function: Function, *fastmath: str, **options: Any) -> Function:
+def _callee[Function: Callable[..., Any]](
+    function: Function, *fastmath: str, **options: Any
+) -> Function:
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_options(*fastmath)}
     compiled = numba.njit(pipeline_class=_LinkOnly, **options)(function)
     # By default numba compiles a function again for each literal argument that it is called with.
@@ -53,22 +55,22 @@ def _callee(function: Function, *fastmath: str, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that only compiled code may call."""
     return _callee(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper on scalars that must be inlined, so that loops over it use vectors."""
     return _callee(function, forceinline=True)
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a helper whose sums may be reordered, so that they use vectors."""
     return _callee(function, "reassoc", "nsz")
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that Python calls. It releases the GIL and is cached on disk."""
     return cast(Function, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True))
 

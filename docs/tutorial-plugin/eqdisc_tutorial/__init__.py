@@ -1,7 +1,5 @@
 """A regressor, a library and a renderer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import attrs

@@ -1,13 +1,12 @@
 """`hybrid`, the default regressor. `docs/engine.md` explains how it works."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
 
 import eqdisc
+lazy from eqdisc_hybrid.search import search
 
 
 @attrs.frozen
@@ -18,7 +17,6 @@ class Hybrid:
     backend: ClassVar = "eqdisc_hybrid.search"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        from eqdisc_hybrid.search import search
 
         return search(problem, run)
 

@@ -3,8 +3,6 @@
 Each parent has its own seed and broods are admitted in order, so threads change nothing but speed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The search: a series of colonies on fresh rows and weights, until nothing is left to find."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

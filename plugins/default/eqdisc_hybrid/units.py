@@ -1,7 +1,5 @@
 """The search runs on columns scaled to about 1, so that the user's units cannot steer it."""
 
-from __future__ import annotations
-
 import math
 
 import attrs
@@ -41,7 +39,7 @@ class Scales(Scaling):
         try:
             terms = self._terms(nodes, 0)
             return add(*(mul(Const(self.target * c, True), *factors) for c, factors in terms))
-        except (OverflowError, ZeroDivisionError, ValueError):
+        except OverflowError, ZeroDivisionError, ValueError:
             return None
 
     def _terms(self, nodes: list[_Node], owner: int) -> list[tuple[float, list[Expr]]]:

@@ -1,7 +1,5 @@
 """A C99 function."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """What the code renderers share: safe names, a header comment, and statements of bounded length."""
 
-from __future__ import annotations
-
 import math
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """A Fortran 2008 module of pure elemental functions."""
 
-from __future__ import annotations
-
 import re
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """A scalar Julia function; call it with a dot on arrays."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import attrs

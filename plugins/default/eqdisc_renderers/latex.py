@@ -1,7 +1,5 @@
 """LaTeX for maths mode, with no package needed beyond amsmath."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

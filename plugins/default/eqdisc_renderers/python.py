@@ -1,7 +1,5 @@
 """A Python function on numpy or JAX arrays."""
 
-from __future__ import annotations
-
 import keyword
 from collections.abc import Sequence
 from typing import ClassVar

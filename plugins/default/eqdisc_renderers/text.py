@@ -1,7 +1,5 @@
 """Plain text, as `eqdisc.expr.parse` reads it."""
 
-from __future__ import annotations
-
 import attrs
 
 import eqdisc

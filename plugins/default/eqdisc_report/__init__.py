@@ -1,7 +1,5 @@
 """The HTML report and the `plot` command. The plots themselves are in `eqdisc_report.plots`."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
@@ -9,6 +7,8 @@ import attrs
 
 import eqdisc
 from eqdisc.cli import shared
+lazy from eqdisc_report import plots
+lazy from eqdisc_report.page import render_page
 
 _NEED_DATA = ("fit", "residuals")
 
@@ -18,7 +18,6 @@ class Html:
     """A report in one HTML file that works offline."""
 
     def render(self, model: eqdisc.Model) -> str:
-        from eqdisc_report.page import render_page
 
         return render_page(model)
 
@@ -35,7 +34,6 @@ class Plot:
         add("-o", "--output", required=True, metavar="FILE", help="a PNG, SVG or PDF file")
 
     def run(self, args: argparse.Namespace) -> None:
-        from eqdisc_report import plots
 
         shared.check_outputs([args.output], [*args.models, *filter(None, [args.data])])
         if (args.kind in _NEED_DATA) != bool(args.data) or (

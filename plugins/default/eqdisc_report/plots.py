@@ -2,8 +2,6 @@
 and needs no screen.
 """
 
-from __future__ import annotations
-
 import io
 import math
 import os

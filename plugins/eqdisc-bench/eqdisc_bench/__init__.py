@@ -1,7 +1,5 @@
 """`eqdisc bench`: score any registered regressor on suites of known formulas."""
 
-from __future__ import annotations
-
 import argparse
 import json
 
@@ -10,6 +8,7 @@ from eqdisc.cli import shared
 from eqdisc.display import text_table
 from eqdisc.options import split_words
 from eqdisc_bench.operon import Operon
+lazy from eqdisc_bench import running
 
 
 def _numbers(text: str) -> list[float]:
@@ -58,7 +57,6 @@ class Bench:
         shared.add_cluster(parser)
 
     def run(self, args: argparse.Namespace) -> None:
-        from eqdisc_bench import running
 
         shared.check_outputs([args.output, args.plot], args.suite)
         if min(args.seeds, args.every, args.rows - 1) < 1 or min(args.noise, default=-1) < 0:

@@ -1,7 +1,5 @@
 """Known formulas: the bundled suites, a user's table, and freshly drawn random ones."""
 
-from __future__ import annotations
-
 import csv
 import math
 import re

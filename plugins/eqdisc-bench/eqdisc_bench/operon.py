@@ -1,7 +1,5 @@
 """Operon (Burlacu, Kronberger and Kommenda 2020), as a peer to measure against."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +7,8 @@ from importlib.util import find_spec
 from typing import ClassVar
 
 import attrs
+lazy import numpy
+lazy from pyoperon.sklearn import SymbolicRegressor
 
 import eqdisc
 from eqdisc.expr import loosen, parse
@@ -27,8 +27,6 @@ class Operon:
         return None if find_spec("pyoperon") else "pyoperon is not installed"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        import numpy
-        from pyoperon.sklearn import SymbolicRegressor
 
         raw = problem.sample(2000, run.seed)
         scaling = eqdisc.Scaling.of(raw)

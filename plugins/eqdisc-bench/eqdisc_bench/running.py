@@ -1,7 +1,5 @@
 """Running trials, keeping their records, and summing them up."""
 
-from __future__ import annotations
-
 import json
 import statistics
 import time
@@ -17,6 +15,7 @@ import eqdisc
 from eqdisc.spreading import spread
 from eqdisc_bench.formulas import Formula, load_suite
 from eqdisc_bench.rule import RECOVERED, verdict
+lazy from eqdisc_report import plots
 
 Record = dict[str, Any]
 
@@ -143,7 +142,6 @@ def summarise(records: Sequence[Record]) -> list[Record]:
 
 def plot(records: Sequence[Record], path: str) -> None:
     """For each method, how many formulas it had returned by a given time."""
-    from eqdisc_report import plots
 
     figure, (axis,) = plots.new_figure(size=(6.0, 3.8))
     end = max(record["seconds"] for record in records)

@@ -1,7 +1,5 @@
 """Ordinary differential equations from time series: `discover_ode`, and the `ode` command."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +7,15 @@ from typing import Any
 import eqdisc
 from eqdisc.cli import shared
 from eqdisc.options import split_words
+lazy from eqdisc_dynamics import discovery
+lazy from eqdisc_dynamics.discovery import discover_ode
+lazy from eqdisc_dynamics.system import System
+lazy from eqdisc_report.plots import save
 
 
 def __getattr__(name: str) -> Any:
     if name not in ("discover_ode", "System"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from eqdisc_dynamics import discovery
 
     return getattr(discovery, name)
 
@@ -43,7 +44,6 @@ class Ode:
         shared.add_budget(parser)
 
     def run(self, args: argparse.Namespace) -> None:
-        from eqdisc_dynamics.discovery import discover_ode
 
         shared.check_outputs([args.output, args.plot, args.portrait], [args.file])
         renderer = eqdisc.default_registry().renderers.build(args.format)
@@ -64,8 +64,6 @@ class Ode:
             system.save(args.output)
         for path, draw in ((args.plot, system.plot), (args.portrait, system.plot_portrait)):
             if path:
-                from eqdisc_report.plots import save
-
                 save(draw(args.time, table, runs=args.runs), path)
 
 
@@ -74,7 +72,6 @@ class SystemKind:
 
     @classmethod
     def restore(cls, results: Mapping[str, eqdisc.Result]) -> Any:
-        from eqdisc_dynamics.system import System
 
         return System(results)
 

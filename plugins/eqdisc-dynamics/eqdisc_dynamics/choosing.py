@@ -1,7 +1,5 @@
 """Choosing among whole systems: change some terms or an equation, and keep what does better."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

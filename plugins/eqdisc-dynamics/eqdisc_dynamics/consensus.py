@@ -1,7 +1,5 @@
 """Breaking a near tie: one run fits many systems alike, and they part ways from other starts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import attrs

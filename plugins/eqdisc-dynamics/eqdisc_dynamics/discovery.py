@@ -1,7 +1,5 @@
 """`discover_ode`: propose equations cheaply, then choose among whole systems by simulating them."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Mapping, Sequence

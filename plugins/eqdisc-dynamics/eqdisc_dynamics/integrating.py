@@ -1,11 +1,10 @@
 """Simulating a system with scipy's adaptive solver, as its users will."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+lazy from scipy.integrate import solve_ivp
 
 from eqdisc import MethodError
 from eqdisc.expr import Expr
@@ -21,7 +20,6 @@ def integrate(
     max_calls: int,
 ) -> Array:
     """The states at each time. `sizes` has a usual size for each state and each forcing."""
-    from scipy.integrate import solve_ivp
 
     row, count, calls = np.zeros((1, len(sizes))), len(exprs), 0
     functions = [evaluator(expr) for expr in exprs]

@@ -4,8 +4,6 @@ Near that system the simulation is linear in every coefficient, so thousands of 
 scored for the price of one integration, and with the noise weighed as the simulation weighs it.
 """
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Candidate right-hand sides for each state: from the weak form, and from the smoothed rates."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The user's runs, checked and cut at their gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Every segment has its own free start. All segments, and a nudged copy for each u
 side by side as the rows of one tape, so one integration gives the residual and its Jacobian.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

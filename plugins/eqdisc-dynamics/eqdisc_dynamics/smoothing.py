@@ -1,7 +1,5 @@
 """A smooth curve through noisy states: a quintic spline, stiffened by cross-validation."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

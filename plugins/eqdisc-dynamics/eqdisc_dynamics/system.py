@@ -1,11 +1,10 @@
 """A system of differential equations: it prints, simulates, plots, saves and exports."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import attrs
 import numpy as np
+lazy from scipy.interpolate import CubicSpline
 
 import eqdisc
 from eqdisc.columns import Table
@@ -13,6 +12,7 @@ from eqdisc.expr import inputs_of
 from eqdisc.numerics import Array
 from eqdisc_dynamics.integrating import integrate
 from eqdisc_dynamics.series import Stretch, read_series
+lazy from eqdisc_report import plots
 
 SECTION = "eqdisc-dynamics"
 _MAX_CALLS_PER_TIME = 2000
@@ -35,7 +35,6 @@ class System(eqdisc.Results):
 
         `forcing` is a function of time, or its values at `t`.
         """
-        from scipy.interpolate import CubicSpline
 
         t, start = np.asarray(t, float), np.atleast_1d(np.asarray(start, float))
         exprs = [equation.expr for equation in self.equations]
@@ -60,7 +59,6 @@ class System(eqdisc.Results):
         """Each state's data beside a simulation from the first point. Give the data as it was
         fitted.
         """
-        from eqdisc_report import plots
 
         figure, axes = plots.new_figure(len(self), size=(6.4, 1.9), sharex=True)
         for data, simulated in self._replays(t, states, forcing, runs):
@@ -78,7 +76,6 @@ class System(eqdisc.Results):
         self, t: Any, states: Any, *, forcing: Any = None, runs: str | None = None
     ) -> Any:
         """The first two states against each other; or, for one state, its rate against it."""
-        from eqdisc_report import plots
 
         figure, (axis,) = plots.new_figure(size=(4.4, 4.0))
         for replay in self._replays(t, states, forcing, runs):
@@ -96,7 +93,6 @@ class System(eqdisc.Results):
     def _replays(
         self, t: Any, states: Any, forcing: Any, runs: str | None
     ) -> list[tuple[Stretch, Stretch]]:
-        from scipy.interpolate import CubicSpline
 
         count, replays = len(self), []
         if forcing is None and isinstance(t, str):

@@ -1,12 +1,9 @@
 """Training batch after batch, and proposing what the best networks of each say."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +11,7 @@ from eqdisc import Problem, Proposal, Rows, Run, Scaling
 from eqdisc.expr import complexity
 from eqdisc_eql import network
 from eqdisc_eql.reading import read_out, thinned
-
-if TYPE_CHECKING:
-    from eqdisc_eql import EquationLearner
+lazy from eqdisc_eql import EquationLearner
 
 _ROWS, _PROBE_ROWS = 2048, 128
 _UNLIMITED_BATCHES = 3

@@ -5,8 +5,6 @@ and cosine units, and then the left and the right factors of product units. The 
 numerator and a denominator.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Reading a trained network out as a formula, and thinning that to a front."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

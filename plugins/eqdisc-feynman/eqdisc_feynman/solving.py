@@ -1,7 +1,5 @@
 """Solving the pieces with another regressor, and putting them together again."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

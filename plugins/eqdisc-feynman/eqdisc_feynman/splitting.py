@@ -1,7 +1,5 @@
 """Testing a surrogate's gradients for the ways in which a law comes apart."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
@@ -131,7 +129,10 @@ class _Probe:
         """The sets of variables such that no slope in one set depends on another set."""
         here = slopes_of(self.X)
         doubts = np.array(
-            [list(map(_doubt, here, slopes_of(self.redrawn(v)))) for v in self.variables]
+            [
+                list(map(_doubt, here, slopes_of(self.redrawn(v)), strict=False))
+                for v in self.variables
+            ]
         )
         count, labels = connected_components(doubts * doubts.T > 1)
         return [list(itertools.compress(self.variables, labels == k)) for k in range(count)]

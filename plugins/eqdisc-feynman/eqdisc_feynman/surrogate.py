@@ -1,7 +1,5 @@
 """A smooth stand-in for the law: two small tanh networks, whose difference shows their error."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import attrs

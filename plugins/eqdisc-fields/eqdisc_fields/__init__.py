@@ -1,13 +1,12 @@
 """Closures and PDEs from gridded fields: `discover_field`, filters, and two commands."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
 import eqdisc
 from eqdisc_fields.commands import Field, PredictField
+lazy from eqdisc_fields.equation import on_grid
 
 _HOMES = {
     "discover_field": "discovery",
@@ -29,7 +28,6 @@ class FieldKind:
 
     @classmethod
     def restore(cls, results: Mapping[str, eqdisc.Result]) -> Any:
-        from eqdisc_fields.equation import on_grid
 
         return on_grid(results)
 

@@ -1,20 +1,23 @@
 """The `field` and `predict-field` commands."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any
 
+lazy import xarray
+
 import eqdisc
 from eqdisc.cli import shared
 from eqdisc.options import split_words
+lazy from eqdisc.modelfile import replacing
+lazy from eqdisc_fields.discovery import discover_field
+lazy from eqdisc_fields.equation import FieldEquation, plot_maps
+lazy from eqdisc_report.plots import save
 
 _FILE_HELP = "a NetCDF file or a Zarr store"
 
 
 def _open(path: str) -> Any:
-    import xarray
 
     try:
         return xarray.open_dataset(
@@ -88,8 +91,6 @@ class Field:
         shared.add_budget(parser, seconds=30)
 
     def run(self, args: argparse.Namespace) -> None:
-        from eqdisc_fields.discovery import discover_field
-        from eqdisc_fields.equation import plot_maps
 
         shared.check_outputs([args.output, args.plot], args.files)
         same = [
@@ -118,8 +119,6 @@ class Field:
         if args.output:
             result.save(args.output)
         if args.plot:
-            from eqdisc_report.plots import save
-
             save(plot_maps(result.model().equations[0], datasets[0]), args.plot)
 
 
@@ -132,10 +131,6 @@ class PredictField:
         parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a NetCDF file")
 
     def run(self, args: argparse.Namespace) -> None:
-        import xarray
-
-        from eqdisc.modelfile import replacing
-        from eqdisc_fields.equation import FieldEquation
 
         shared.check_outputs([args.output], [args.model, args.file])
         equations, dataset = eqdisc.load(args.model).model().equations, _open(args.file)

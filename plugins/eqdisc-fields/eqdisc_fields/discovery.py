@@ -1,7 +1,5 @@
 """`discover_field`: reading the request, and running a study for each target."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """An equation that computes its own derivatives, and so predicts on a grid."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +12,7 @@ from eqdisc.expr import Var, inputs_of, substitute
 from eqdisc.numerics import Array, evaluate
 from eqdisc_fields.features import Kitchen, check_recipe
 from eqdisc_fields.grid import Grid
+lazy from eqdisc_report import plots
 
 SECTION = "eqdisc-fields"
 
@@ -79,7 +78,6 @@ def plot_maps(equation: FieldEquation, dataset: xr.Dataset) -> Any:
     """The truth, the prediction and their difference, at the first index of any
     further dimension.
     """
-    from eqdisc_report import plots
 
     grid = equation.grid
     truth = Kitchen(grid, dataset, edges=True).make(equation.section["target"])

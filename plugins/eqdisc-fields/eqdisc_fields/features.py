@@ -4,8 +4,6 @@ Each has a recipe in JSON: a variable's name, or a list of `["d", letter, order,
 `["div", letter, recipe]`, `["mul", recipes...]` or `["add", recipes...]`.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from collections import Counter

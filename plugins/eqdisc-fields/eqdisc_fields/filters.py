@@ -1,7 +1,5 @@
 """Training data from a fine run: filters, coarse-graining, and the subgrid stress and forcing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import Any

@@ -1,7 +1,5 @@
 """A dataset's axes, and derivatives along them: eighth order, at any spacing, and on the sphere."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

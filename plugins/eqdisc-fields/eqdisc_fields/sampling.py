@@ -1,7 +1,5 @@
 """Rows from a dataset of any size: a few windows of it are read, and points drawn from each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """One search on a grid: its features and terms, its rows, and its pick."""
 
-from __future__ import annotations
-
 import math
 import time
 from typing import Any, NamedTuple
@@ -110,7 +108,7 @@ class Study:
         section = {"grid": attrs.asdict(self.menu.grid), "features": features}
         for target, own, (rows, ranges) in zip(self.targets, columns, blocks, strict=True):
             schema = eqdisc.Schema(
-                tuple(map(eqdisc.Variable, features, *ranges.tolist())),
+                tuple(map(eqdisc.Variable, features, *ranges.tolist(), strict=False)),
                 eqdisc.Variable(target.name),
             )
             front = [

@@ -1,13 +1,12 @@
 """Genetic programming, on gplearn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
 
 import eqdisc
+lazy from eqdisc_gplearn.evolution import evolve
 
 OPERATORS = ("add", "sub", "mul", "div", "sqrt", "log", "abs", "min", "max", "sin", "cos", "tan")
 
@@ -40,7 +39,6 @@ class Gplearn:
     metric: str = eqdisc.option("rmse", "the loss", choices=("mean absolute error", "mse", "rmse"))
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        from eqdisc_gplearn.evolution import evolve
 
         allowed = problem.knowledge.choose_operators(self.function_set, OPERATORS)
         return evolve(attrs.asdict(self) | {"function_set": allowed}, problem, run)

@@ -1,17 +1,17 @@
 """The lasso and ordinary least squares, on scikit-learn."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import attrs
+lazy import numpy as np
+lazy from sklearn import linear_model
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import LinearRegression
 
 import eqdisc
-
-if TYPE_CHECKING:
-    from eqdisc.numerics import ReducedSystem
+lazy from eqdisc.numerics import ReducedSystem
 
 _MAGNIFIED = 1e6  # lars_path stops at an absolute penalty of 1e-7, which would hide small terms
 
@@ -31,8 +31,6 @@ class Lasso(eqdisc.SparseRegressor):
         return self.alpha is None
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        from sklearn import linear_model
-        from sklearn.exceptions import ConvergenceWarning
 
         # scikit-learn divides the squared error by the rows that it is given.
         share = system.rows / len(system.target)
@@ -58,7 +56,6 @@ class LeastSquares(eqdisc.SparseRegressor):
     backend: ClassVar = "sklearn.linear_model"
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        from sklearn.linear_model import LinearRegression
 
         model = LinearRegression(fit_intercept=False)
         if "tol" in model.get_params():  # from 1.9 on, small singular values are cut off at `tol`
@@ -74,7 +71,6 @@ class Stepwise(eqdisc.SparseRegressor):
     beam: int = eqdisc.option(12, "sets of terms kept at each size", low=1)
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        import numpy as np
 
         matrix, width = system.matrix, system.matrix.shape[1]
         norms, supports = np.square(matrix).sum(axis=0), [frozenset[int]()]

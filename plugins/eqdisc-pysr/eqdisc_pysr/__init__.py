@@ -1,7 +1,5 @@
 """PySR, run in a worker process so that Julia never enters the user's."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -10,6 +8,7 @@ from typing import ClassVar
 import attrs
 
 import eqdisc
+lazy from eqdisc_pysr.searching import search
 
 BINARY = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^"}
 UNARY = ("sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sinh", "cosh", "atan", "abs")
@@ -45,7 +44,6 @@ class Pysr:
         return f"PySR is not installed: pip install pysr, or set {PYTHON_VARIABLE}"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        from eqdisc_pysr.searching import search
 
         if not self.python and (reason := self.missing()):
             raise eqdisc.PluginError(reason)

@@ -1,16 +1,13 @@
 """The relevance vector machine over a library's columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import attrs
 
 import eqdisc
-
-if TYPE_CHECKING:
-    from eqdisc.numerics import ReducedSystem
+lazy from eqdisc.numerics import ReducedSystem
+lazy from eqdisc_rvm.evidence import maximise_evidence
 
 _EVIDENCE_SWEEP = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 
@@ -27,7 +24,6 @@ class RelevanceVectorMachine(eqdisc.SparseRegressor):
     )  # fmt: skip
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        from eqdisc_rvm.evidence import maximise_evidence
 
         for bar in _EVIDENCE_SWEEP if self.evidence is None else [self.evidence]:
             yield eqdisc.Coefficients(*maximise_evidence(system, bar))

@@ -1,17 +1,14 @@
 """pysindy's sparse optimisers, run on the reduced system."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import attrs
+lazy import pysindy
 
 import eqdisc
-
-if TYPE_CHECKING:
-    from eqdisc.numerics import ReducedSystem
+lazy from eqdisc.numerics import ReducedSystem
 
 _THRESHOLDS = tuple(10 ** (-k / 3) for k in range(1, 10)) + tuple(10.0**-k for k in range(4, 10))
 _RIDGES_PER_ROW = (1e-3, 1e-13)  # a strong one steadies alike columns; a weak one is exact
@@ -19,7 +16,6 @@ _MAX_GREEDY_STEPS = 40
 
 
 def _fit(name: str, system: ReducedSystem, **options: Any) -> Any:
-    import pysindy
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a sweep is bound to meet settings that keep no term

@@ -1,7 +1,5 @@
 """The search: every tree up to a depth, and then the best one grown a branch at a time."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 A binary variable says which symbol each node has, and a continuous one its value on each row.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -5,8 +5,6 @@ The root is node 1, and the children of node `n` are `2*n` and `2*n + 1`. A sum 
 of units changes the tree, and there is no need for a minus sign.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Seeing each tree that branch and bound reaches, so that its constants can be fitted at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 
