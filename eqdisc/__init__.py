@@ -6,7 +6,7 @@ Names that need numpy are loaded on first use, so that importing this package is
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from eqdisc.contract import Command, FeatureLibrary, Proposal, Regressor, Renderer
+from eqdisc.contract import Command, FeatureLibrary, Proposal, Reader, Regressor, Renderer
 from eqdisc.errors import (
     DataError,
     EqdiscError,
@@ -72,6 +72,7 @@ __all__ = [
     "PluginError",
     "Problem",
     "Proposal",
+    "Reader",
     "Registry",
     "Regressor",
     "Renderer",

@@ -13,6 +13,7 @@ from eqdisc.errors import DataError, suggestion
 from eqdisc.knowledge.units import is_unit, parse_unit
 from eqdisc.numerics import Array
 from eqdisc.parts import PartedColumn, Spool, is_dask
+from eqdisc.registry import default_registry
 from eqdisc.schema import Schema, Variable
 
 _WITH_UNIT = re.compile(r"\s*(.*\S)\s*\[([^\[\]]{1,40})\]\s*")
@@ -32,7 +33,7 @@ class Table:
         """
         if isinstance(data, Table):
             return cls(dict(data.columns), data.units | dict(units or {}), data.named)
-        pairs, named = _raw_columns(data)
+        pairs, named = _raw_columns(data := _adopted(data))
         listed = getattr(data, "attrs", {}).get("units")
         known = {k: v for k, v in listed.items() if is_unit(v)} if isinstance(listed, dict) else {}
         matches = [_WITH_UNIT.fullmatch(header) for header, _ in pairs]
@@ -88,6 +89,15 @@ class Table:
                     )
         fitted = {v.name: v.unit for v in (*schema.inputs, schema.target) if v.unit}
         return Table(columns, self.units | fitted, self.named)
+
+
+def _adopted(data: Any) -> Any:
+    """The data as a table, if it is an object that a reader knows."""
+    if isinstance(data, np.ndarray | dict):
+        return data
+    readers = default_registry().readers
+    tables = (getattr(readers[name], "adopt", lambda _: None)(data) for name in readers)
+    return next((table for table in tables if table is not None), data)
 
 
 def _raw_columns(data: Any) -> tuple[list[tuple[str, Any]], bool]:

@@ -1,7 +1,8 @@
 """What plugins implement. Each is a frozen attrs class whose fields are its options."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import attrs
 
@@ -52,6 +53,23 @@ class FeatureLibrary(Protocol):
 
 class Renderer(Protocol):
     def render(self, model: Model) -> str: ...
+
+
+class Reader(Protocol):
+    """A file format. The reader called `text` takes the files that no other claims.
+
+    It may also have a static method `adopt(data)`, which gives a data frame or a mapping of columns
+    for an object in memory that it knows, such as an xarray Dataset, and None for any other.
+    """
+
+    suffixes: ClassVar[Collection[str]]
+    """The endings of its files, in lower case, such as `.nc`."""
+
+    def read(self, path: Path, expected: Collection[str]) -> Iterator[Any]:
+        """The table as data frames, a block of rows at a time. It has the `expected` columns.
+
+        A frame's `attrs` may have `units`, by column, and `notes` on what could not be read.
+        """
 
 
 class Command(Protocol):

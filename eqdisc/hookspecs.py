@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import pluggy
 
-from eqdisc.contract import Command, FeatureLibrary, ModelKind, Regressor, Renderer
+from eqdisc.contract import Command, FeatureLibrary, ModelKind, Reader, Regressor, Renderer
 
 hookspec = pluggy.HookspecMarker("eqdisc")
 hookimpl = pluggy.HookimplMarker("eqdisc")
@@ -28,6 +28,12 @@ def eqdisc_feature_libraries() -> Mapping[str, type[FeatureLibrary]]:
 @hookspec
 def eqdisc_renderers() -> Mapping[str, type[Renderer]]:
     """Output formats, for `render` and `--format`."""
+    raise NotImplementedError
+
+
+@hookspec
+def eqdisc_readers() -> Mapping[str, type[Reader]]:
+    """File formats, for `read_table` and the commands."""
     raise NotImplementedError
 
 

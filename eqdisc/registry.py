@@ -9,7 +9,7 @@ import attrs
 import pluggy
 
 from eqdisc import hookspecs
-from eqdisc.contract import Command, FeatureLibrary, ModelKind, Regressor, Renderer
+from eqdisc.contract import Command, FeatureLibrary, ModelKind, Reader, Regressor, Renderer
 from eqdisc.errors import PluginError, suggestion
 
 Kind = TypeVar("Kind")
@@ -105,6 +105,7 @@ class Registry:
         self.regressors: Catalogue[Regressor] = Catalogue("regressor", self.failures)
         self.libraries: Catalogue[FeatureLibrary] = Catalogue("library", self.failures)
         self.renderers: Catalogue[Renderer] = Catalogue("renderer", self.failures)
+        self.readers: Catalogue[Reader] = Catalogue("reader", self.failures)
         self.commands: Catalogue[Command] = Catalogue("command", self.failures)
         self.model_kinds: Catalogue[ModelKind] = Catalogue("model kind", self.failures)
 
@@ -115,6 +116,7 @@ class Registry:
             "eqdisc_regressors": self.regressors,
             "eqdisc_feature_libraries": self.libraries,
             "eqdisc_renderers": self.renderers,
+            "eqdisc_readers": self.readers,
             "eqdisc_commands": self.commands,
             "eqdisc_model_kinds": self.model_kinds,
         }

@@ -9,8 +9,7 @@ import numpy as np
 
 from eqdisc.expr import Expr, with_constants
 from eqdisc.judging import Candidate
-from eqdisc.numerics import Array, Fit, NoiseModel, evaluate, fit_constants
-from eqdisc.numerics.noise import RESOLUTION
+from eqdisc.numerics import RESOLUTION, Array, Fit, NoiseModel, evaluate, fit_constants
 from eqdisc.problem import Problem, Rows
 
 _MAX_PASSES = 5

@@ -10,10 +10,18 @@ import numpy as np
 from eqdisc.expr import Expr, with_constants
 from eqdisc.numerics.interpreter import forward
 from eqdisc.numerics.jit import Array, kernel
-from eqdisc.numerics.least_squares import Data, Workspace, aligned_zeros, minimiser, workspace
+from eqdisc.numerics.least_squares import (
+    Data,
+    Minimum,
+    Workspace,
+    aligned_zeros,
+    minimiser,
+    workspace,
+)
 from eqdisc.numerics.tape import compile_tape
 
-_BLOCK = 256
+_BLOCK = 256  # rows: a tape's registers then stay in the fastest cache
+_LEAST_EIGENVALUE = 1e-15  # of a correlation matrix; below it lies rounding error
 
 
 @kernel
@@ -94,7 +102,7 @@ class Fit:
         # Slopes that overflowed or underflowed leave entries that no correlation can have.
         correlation = np.nan_to_num(self.information / norms / norms[:, None]).clip(-1, 1)
         spectrum, axes = np.linalg.eigh(correlation)
-        inverse = (axes / np.maximum(spectrum, 1e-15)) @ axes.T
+        inverse = (axes / np.maximum(spectrum, _LEAST_EIGENVALUE)) @ axes.T
         errors = sigma / self.scale / norms
         return inverse * errors * errors[:, None]
 
@@ -114,9 +122,8 @@ def fit_constants(
     scale = root_mean_square(scales * y) or 1.0
     work = workspace(len(tape), len(constants), _BLOCK)
     data = Data(_plain(X.T), _plain(y), scales / scale)
-    loss = _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
-    lower = np.nan_to_num(work.grams[0, :-1, :-1], posinf=0.0, neginf=0.0)
-    information = lower + np.tril(lower, -1).T
+    _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
+    _, loss, information, gradient = Minimum.found_in(work, constants)
     fitted = with_constants(expr, constants.tolist()) if max_passes > 1 else expr
     rms = scale * math.sqrt(loss / len(y))
-    return Fit(fitted, constants, information, scale, rms, work.grams[0, -1, :-1])
+    return Fit(fitted, constants, information, scale, rms, gradient)

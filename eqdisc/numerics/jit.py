@@ -5,12 +5,14 @@ reference counting, which would cost more than the arithmetic on short rows.
 """
 
 import hashlib
-import inspect
 import logging
+import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,6 +21,7 @@ from numba.core import compiler, event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+_IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -31,7 +34,7 @@ class _LinkOnly(compiler.Compiler):
     """Leaves a helper as unoptimised IR, for the kernel that links it to optimise and compile.
 
     numba otherwise does both again at every level of calls. This swaps private methods of the
-    helper's own library: were they renamed, compiling would only be slower.
+    helper's own library, which is why the host bounds numba's version from above.
     """
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -94,20 +97,38 @@ class Routine(numba.types.WrapperAddressProtocol):
 
 
 def _cached(decorator: Any, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    # numba's cache watches only the function's own file, so the name carries the helpers' state.
-    folders = (Path(__file__).parent, Path(inspect.getfile(function)).parent)
-    function.__qualname__ = "_".join([function.__name__, *map(_fingerprint, folders)])
+    # numba's cache watches only the function's own file, so the name carries the others' state.
+    function.__qualname__ = f"{function.__name__}_{fingerprint(function.__module__)}"
     try:
         return decorator(*args, cache=True, **options, **_options())(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
         return decorator(*args, **options, **_options())(function)
 
 
+def fingerprint(module: str) -> str:
+    """A digest of a module and all that it imports, from its own package and from this one."""
+    package = module.partition(".")[0]
+    homes = (__package__, package) if package != "eqdisc" else (__package__,)
+    sources, pending = dict[str, str](), [module]
+    while pending:
+        name = pending.pop()
+        is_ours = any(f"{name}.".startswith(f"{home}.") for home in homes)
+        if name not in sources and is_ours and name in sys.modules:
+            sources[name], imported = _source_and_imports(name)
+            pending += imported
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:10]
+
+
 @cache
-def _fingerprint(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    compiled = b"".join(text for text in sources if b"@helper" in text or b"@inlined" in text)
-    return hashlib.sha256(compiled).hexdigest()[:6]
+def _source_and_imports(module: str) -> tuple[str, list[str]]:
+    """Each name that is imported may be a module, so it is listed too."""
+    path = Path(getattr(sys.modules[module], "__file__", None) or "")
+    source = path.read_text("utf-8") if path.is_file() else ""  # a notebook has no file
+    imported = []
+    for home, names in _IMPORT.findall(source):
+        home = home and resolve_name(home, sys.modules[module].__package__)
+        imported += [home, *(f"{home}.{name}".strip(".") for name in re.findall(r"[\w.]+", names))]
+    return source, imported
 
 
 class _Stopwatch(event.Listener):

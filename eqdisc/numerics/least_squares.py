@@ -1,17 +1,28 @@
-"""Levenberg-Marquardt on a tape, in blocks of rows, so that memory does not grow with the data."""
+"""The one nonlinear fitter: Levenberg-Marquardt.
+
+`_advance` takes every step. Kernels drive it on a tape, in blocks of rows, so that memory does not
+grow with the data; `minimise` drives it on any residual that Python can compute.
+"""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from eqdisc.numerics.interpreter import backward, forward
-from eqdisc.numerics.jit import Array, Routine, helper, reduction
+from eqdisc.numerics.jit import Array, Routine, helper, kernel, reduction
 from eqdisc.numerics.tape import INSTRUCTION
 
 _ROUNDING_LOSS = 1e-31  # per row, for a target scaled to a mean square of 1
-_MIN_DAMPING = 1e-14
+# Damping is a share of each constant's own curvature. Most starts are good, so it begins slight.
+_FIRST_DAMPING, _MIN_DAMPING = 1e-6, 1e-14
+_EASING, _STIFFENING = 20, 40  # after a good step and a bad one; large, since passes are few
+_DAMPING_AFTER_FAILURE = 1e-9  # at the least: anything slighter would repeat the step
+_LINEAR_DAMPING = 1e-13  # just enough to solve for twin columns
+_CACHE_LINE = 64  # bytes
+_LOSS, _DAMPING, _RESCUED = range(3)
 
 
 class Data(NamedTuple):
@@ -36,6 +47,8 @@ class Workspace(NamedTuple):
     """
     vectors: Array
     """The trial point, the step, and 1 for each linear slot."""
+    state: Array
+    """The least loss so far, the damping, and 1 if the last step moved only the linear slots."""
 
 
 def workspace(instructions: int, slots: int, block: int) -> Workspace:
@@ -46,14 +59,15 @@ def workspace(instructions: int, slots: int, block: int) -> Workspace:
         aligned_zeros(slots + 1, width),
         np.zeros((3, slots + 1, slots + 1)),
         np.zeros((3, slots + 1)),
+        np.zeros(3),
     )
 
 
 def aligned_zeros(rows: int, width: int, dtype: type = np.float64) -> Array:
     """A matrix that starts on a cache line: vector loads across two lines run at half speed."""
     size = rows * width * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(rows, width)
 
 
@@ -91,6 +105,108 @@ def _solve(gram: Array, slots: int, damping: float, only_linear: bool, work: Wor
     return gain
 
 
+@helper
+def _advance(
+    constants: Array, work: Workspace, passes: int, least_gain: float, tolerance: float, bar: float
+) -> bool:
+    """Take in the Gram matrix of the trial point, and set the next one. False if there is none."""
+    slots, state, best, gram = len(constants), work.state, work.grams[0], work.grams[1]
+    trial, step = work.vectors[0], work.vectors[1]
+    if passes == 0:
+        state[_LOSS], state[_DAMPING], state[_RESCUED] = math.inf, _FIRST_DAMPING, 0.0
+    new_loss = gram[slots, slots]
+    improved = new_loss < state[_LOSS]
+    if improved:
+        state[_LOSS] = new_loss
+        for j in range(slots + 1):
+            for k in range(j + 1):
+                best[j, k] = gram[j, k]
+        for j in range(slots):
+            constants[j] = trial[j]
+    loss, damping = state[_LOSS], state[_DAMPING]
+    if loss == math.inf or loss < least_gain:
+        return False
+
+    # A step along a curved valley, or a rough start, often lacks only its linear constants.
+    if not state[_RESCUED] and (passes == 0 or not improved) and new_loss < math.inf:
+        gain = _solve(gram, slots, _LINEAR_DAMPING, True, work)
+        if new_loss - gain < (0.5 * loss if improved else loss):
+            for j in range(slots):
+                trial[j] += step[j]
+            state[_RESCUED] = 1.0
+            return True
+
+    if improved:
+        damping = max(damping / _EASING, _MIN_DAMPING)
+    else:
+        damping = max(damping * _STIFFENING, _DAMPING_AFTER_FAILURE)
+    needed = max(tolerance * loss, least_gain, 0.5 * (loss - bar) if passes > 1 else 0.0)
+    gain = _solve(best, slots, damping, False, work)
+    if improved and not gain > needed:  # damping may be hiding a long, flat valley
+        damping = _MIN_DAMPING
+        gain = _solve(best, slots, damping, False, work)
+    for j in range(slots):
+        trial[j] = constants[j] + step[j]
+    state[_DAMPING], state[_RESCUED] = damping, 0.0
+    return gain > needed
+
+
+@kernel
+def _advance_once(
+    constants: Array, work: Workspace, passes: int, least_gain: float, tolerance: float, bar: float
+) -> bool:
+    return _advance(constants, work, passes, least_gain, tolerance, bar)
+
+
+class Minimum(NamedTuple):
+    values: Array
+    loss: float
+    """Infinite if the start was undefined."""
+    information: Array
+    """`J.T @ J` at `values`."""
+    gradient: Array
+    """`J.T @ residual`."""
+
+    @classmethod
+    def found_in(cls, work: Workspace, values: Array) -> Minimum:
+        lower = np.nan_to_num(work.grams[0, :-1, :-1], posinf=0.0, neginf=0.0)
+        information = lower + np.tril(lower, -1).T
+        return cls(values, float(work.state[_LOSS]), information, work.grams[0, -1, :-1])
+
+
+def gram_matrix(slopes: Array, residual: Array) -> Array:
+    """What `minimise` asks for, from the model's slopes (rows by unknowns) and data less model."""
+    stacked = np.column_stack([slopes, residual])
+    return stacked.T @ stacked
+
+
+def minimise(
+    linearise: Callable[[Array], Array | None],
+    start: Array,
+    *,
+    max_passes: int = 30,
+    tolerance: float = 1e-9,
+    least_gain: float = 0.0,
+    bar: float = math.inf,
+) -> Minimum:
+    """Minimise any sum of squares. `linearise(values)` gives its `gram_matrix`, or None.
+
+    The matrix's last corner is the loss; it may be any positive loss that the rest of the matrix
+    describes to second order. The fit ends when a step promises under `least_gain`, or under
+    `tolerance` of the loss, or when the loss falls too slowly to get under `bar`.
+    """
+    values = np.array(start, np.float64)
+    work, limits = workspace(0, len(values), 0), map(float, (least_gain, tolerance, bar))
+    least_gain, tolerance, bar = limits
+    work.vectors[0, :-1] = values
+    for passes in range(max_passes):
+        gram = linearise(work.vectors[0, :-1].copy())
+        work.grams[1] = math.inf if gram is None else gram
+        if not _advance_once(values, work, passes, least_gain, tolerance, bar):
+            break
+    return Minimum.found_in(work, values)
+
+
 def _minimise(
     tape: Array,
     constants: Array,
@@ -107,15 +223,13 @@ def _minimise(
     block, so are the registers and the Jacobian.
     """
     slots, total, block = len(constants), len(data.target), work.values.shape[1]
-    best, gram = work.grams[0], work.grams[1]
-    trial, step, linear = work.vectors[0], work.vectors[1], work.vectors[2]
+    gram, trial, linear = work.grams[1], work.vectors[0], work.vectors[2]
     for j in range(slots):
         trial[j], linear[j] = constants[j], 1.0
     for k in range(len(tape)):
         if tape[k]["slot"] >= 0 and not tape[k]["linear"]:
             linear[tape[k]["slot"]] = 0.0
 
-    loss, damping, rescued = math.inf, 1e-6, False
     for passes in range(max_passes):
         for start in range(0, total, block):
             rows = min(block, total - start)
@@ -138,39 +252,9 @@ def _minimise(
                     product = dot(work.jacobian[j], work.jacobian[k], rows)
                     gram[j, k] = product + (gram[j, k] if start else 0.0)
 
-        new_loss = gram[slots, slots]
-        improved = new_loss < loss
-        if improved:
-            loss = new_loss
-            for j in range(slots + 1):
-                for k in range(j + 1):
-                    best[j, k] = gram[j, k]
-            for j in range(slots):
-                constants[j] = trial[j]
-        if loss == math.inf or loss < _ROUNDING_LOSS * total:
+        if not _advance(constants, work, passes, _ROUNDING_LOSS * total, tolerance, bar):
             break
-
-        # A step along a curved valley, or a rough start, often lacks only its linear constants.
-        if not rescued and (passes == 0 or not improved) and new_loss < math.inf:
-            gain = _solve(gram, slots, 1e-13, True, work)
-            rescued = new_loss - gain < (0.5 * loss if improved else loss)
-            if rescued:
-                for j in range(slots):
-                    trial[j] += step[j]
-                continue
-        rescued = False
-
-        damping = max(damping / 20, _MIN_DAMPING) if improved else max(damping * 40, 1e-9)
-        needed = max(tolerance * loss, 0.5 * (loss - bar) if passes > 1 else 0.0)
-        gain = _solve(best, slots, damping, False, work)
-        if improved and not gain > needed:  # damping may be hiding a long, flat valley
-            damping = _MIN_DAMPING
-            gain = _solve(best, slots, damping, False, work)
-        if not gain > needed:
-            break
-        for j in range(slots):
-            trial[j] = constants[j] + step[j]
-    return loss
+    return work.state[_LOSS]
 
 
 @cache

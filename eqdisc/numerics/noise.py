@@ -6,11 +6,9 @@ import attrs
 import numpy as np
 
 from eqdisc.expr import structure_nats
+from eqdisc.numerics.description_length import RESOLUTION, digit_nats
 from eqdisc.numerics.fitting import Fit, root_mean_square
 from eqdisc.numerics.jit import Array
-
-RESOLUTION = 1e-13
-"""Residuals below this share of the target are rounding error, and all count alike."""
 
 _MIN_ROWS_RELATIVE, _MIN_ROWS_HEAVY = 5, 30
 _LIGHT_TAILS = 0.7  # a Gaussian has 0.8
@@ -98,11 +96,6 @@ def choose_noise(y: Array, predicted: Array, weights: Array) -> tuple[NoiseModel
             heavy = NoiseModel(floor, True)
             fits.append((heavy, heavy.misfit(y, predicted, weights, predicted)))
     return min(fits, key=lambda pair: pair[1].nats + pair[0].nats(rows))
-
-
-def digit_nats(constants: Array, precisions: Array) -> Array:
-    """What it takes to write each constant down to its standard error, which is 1/`precisions`."""
-    return np.log1p(np.abs(constants) * precisions / math.sqrt(3))
 
 
 def formula_nats(fit: Fit, sigma: float, inputs: int) -> float:

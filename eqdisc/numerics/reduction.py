@@ -1,6 +1,6 @@
 """Streaming a tall linear problem into one small triangular factor."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 from eqdisc.expr import Expr
 from eqdisc.numerics.fitting import evaluate
 from eqdisc.numerics.jit import Array
+
+_LEAST_NOVELTY = 1e-20  # of a column's sum of squares; what is left below it is rounding error
+_LARGEST_VALUE = 1e150  # whose square is finite
 
 
 @attrs.frozen(eq=False)
@@ -35,6 +38,20 @@ class ReducedSystem:
         coefficients[support] = np.linalg.lstsq(columns / norms, self.target)[0] / norms
         return coefficients
 
+    def additions(self, support: Collection[int]) -> tuple[float, Array]:
+        """The least squared error with these columns, and with each other column added.
+
+        The second is infinite for a column that adds nothing new.
+        """
+        basis = np.linalg.qr(self.matrix[:, sorted(support)])[0]
+        left, residual = (a - basis @ (basis.T @ a) for a in (self.matrix, self.target))
+        novelty = np.square(left).sum(axis=0)
+        is_new = novelty > _LEAST_NOVELTY * np.square(self.matrix).sum(axis=0)
+        is_new[list(support)] = False
+        left *= residual @ left / np.where(is_new, novelty, np.inf)
+        errors = np.square(left - residual[:, None]).sum(axis=0) + self.leftover
+        return float(residual @ residual) + self.leftover, np.where(is_new, errors, np.inf)
+
 
 def reduce_columns(
     terms: Sequence[Expr], chunks: Iterable[tuple[Array, Array, Array]]
@@ -52,7 +69,7 @@ def reduce_columns(
         block = stack[len(factor) :]
         for j, term in enumerate(terms):
             block[:, j] = evaluate(term, X)
-            finite[j] &= bool(np.abs(block[:, j]).max() < 1e150)
+            finite[j] &= bool(np.abs(block[:, j]).max() < _LARGEST_VALUE)
         block[:, -1] = y
         block[:, np.flatnonzero(~finite)] = 0
         block *= np.sqrt(weights)[:, None]

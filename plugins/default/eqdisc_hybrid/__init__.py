@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 import eqdisc
-lazy from eqdisc_hybrid.search import search
+lazy from eqdisc_hybrid.search import search as run_search
 
 
 @attrs.frozen
@@ -18,7 +18,7 @@ class Hybrid:
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
 
-        return search(problem, run)
+        return run_search(problem, run)
 
 
 @eqdisc.hookimpl
