@@ -137,3 +137,25 @@ def test_columns_are_evaluated_where_they_lie(random_exprs, layout):
         values, outside = evaluate_columns(expr, [*X.T], len(X), [(0.4, 0.8)] * 3)
         np.testing.assert_array_equal(values, evaluate(expr, X))
         np.testing.assert_array_equal(outside, ((X < 0.4) | (X > 0.8)).sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "where(a < 0.5, (0.5 - k*a)**p, 1)",
+        "where(a > 0.5, 1, p*b*sin(log(0.5 - k*a)))",
+        "min(p*exp(2000*k*(a - 0.5)), 1)",
+        "select(0, k*a + p, asin(9*k + b))",
+    ],
+)
+def test_a_branch_that_is_not_taken_adds_nothing_to_the_slopes(text):
+    expr = parse(text, "abc", constants=True)
+    fit = fit_constants(expr, X, np.ones(len(X)), max_passes=1)
+    moved = [evaluate(with_constants(expr, 1 + step), X) for step in 1e-9 * np.eye(2)]
+    slopes = (np.array(moved) - evaluate(expr, X)) / 1e-9
+    np.testing.assert_allclose(fit.information, slopes @ slopes.T, rtol=1e-3, atol=1e-9)
+
+
+@pytest.mark.parametrize("text", ["min(a, b)", "min(b, a)", "max(a, b)", "where(a > 0, 1, b)"])
+def test_a_switch_keeps_a_nan(text):
+    assert np.isnan(evaluate(parse(text, "ab"), np.array([[np.nan, 1.0]]))).all()

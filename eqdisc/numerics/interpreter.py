@@ -4,9 +4,9 @@ import math
 
 from eqdisc.numerics import elementary
 from eqdisc.numerics import tape as t
-from eqdisc.numerics.jit import Array, helper
+from eqdisc.numerics.jit import Array, helper, inlined
 
-_MAX_REPEATED_POWER = 8
+_MAX_REPEATED_POWER = 8  # up to here, repeated products are quicker than exp and log
 _TINY = 1e-300  # keeps a power's derivatives finite at a base of 0
 
 
@@ -28,15 +28,22 @@ def apply(op: int, a: float, b: float) -> tuple[float, float, float]:
         return math.cosh(a), math.sinh(a), 0.0
     if op == t.ERF:
         return math.erf(a), 2 / math.sqrt(math.pi) * math.exp(-a * a), 0.0
-    if op == t.POW:
-        value = math.pow(a, b)
-        return (value, 0.0, 0.0) if value == 0 else (value, b * value / a, value * math.log(a))
-    if a != a:
-        return a, 0.0, 0.0
+    value = math.pow(a, b)
+    return (value, 0.0, 0.0) if value == 0 else (value, b * value / a, value * math.log(a))
+
+
+@inlined
+def _takes_right(op: int, a: float, b: float) -> bool:
+    """Whether a switch, from MIN to IF_ZERO, passes `b` on. It never does if `a` is NaN."""
     if op == t.MIN or op == t.MAX:
-        return (a, 1.0, 0.0) if (a < b if op == t.MIN else a > b) else (b, 0.0, 1.0)
-    passes = a == 0 if op == t.IF_ZERO else (a > 0) == (op == t.IF_POSITIVE)
-    return (b, 0.0, 1.0) if passes else (0.0, 0.0, 0.0)
+        return (a == a) & (not (a < b if op == t.MIN else a > b))
+    return a > 0 if op == t.IF_POSITIVE else a <= 0 if op == t.UNLESS_POSITIVE else a == 0
+
+
+@inlined
+def _through(seed: float, slope: float) -> float:
+    """The chain rule. A row that the output does not depend on gives 0, though its slope be NaN."""
+    return seed * slope if seed != 0 else 0.0
 
 
 @helper
@@ -120,10 +127,19 @@ def forward(
                 out[i] = elementary.tanh(a[i])
         elif op == t.SIN or op == t.COS:
             _waves(a, 0.0 if op == t.SIN else 1.0, out, rows)
-        elif op == t.ABS or op == t.RAMP:
-            negative_slope = -1.0 if op == t.ABS else 0.0
+        elif op == t.ABS:
             for i in range(rows):
-                out[i] = a[i] * (1.0 if a[i] >= 0 else negative_slope)
+                out[i] = abs(a[i])
+        elif op == t.RAMP:
+            for i in range(rows):
+                out[i] = 0.0 if a[i] < 0 else a[i]
+        elif op == t.REUSE:
+            for i in range(rows):
+                out[i] = a[i]
+        elif op >= t.MIN:
+            for i in range(rows):
+                otherwise = a[i] if op <= t.MAX or a[i] != a[i] else 0.0
+                out[i] = b[i] if _takes_right(op, a[i], b[i]) else otherwise
         else:
             for i in range(rows):
                 out[i] = apply(op, a[i], b[i])[0]
@@ -148,10 +164,10 @@ def backward(
                 for i in range(rows):
                     to_a[i] = elementary.log(abs(a[i]) + _TINY)
                 for i in range(rows):
-                    slope[i] += seed[i] * out[i] * to_a[i]
+                    slope[i] += _through(seed[i], out[i] * to_a[i])
             elif op == t.SCALE or op == t.ADD_SCALED:
                 for i in range(rows):
-                    slope[i] += seed[i] * a[i]
+                    slope[i] += _through(seed[i], a[i])
             else:
                 for i in range(rows):
                     slope[i] += seed[i]
@@ -166,31 +182,39 @@ def backward(
                 to_a[i] = scale * seed[i]
         elif op == t.MULTIPLY:
             for i in range(rows):
-                to_a[i] = seed[i] * b[i]
-                to_b[i] = seed[i] * a[i]
+                to_a[i] = _through(seed[i], b[i])
+                to_b[i] = _through(seed[i], a[i])
         elif op == t.POWER:
             for i in range(rows):
-                to_a[i] = seed[i] * c * out[i] / (a[i] + _TINY)
+                to_a[i] = _through(seed[i], c * out[i] / (a[i] + _TINY))
         elif op == t.EXP:
             for i in range(rows):
-                to_a[i] = seed[i] * out[i]
+                to_a[i] = _through(seed[i], out[i])
         elif op == t.LOG:
             for i in range(rows):
-                to_a[i] = seed[i] / a[i]
+                to_a[i] = _through(seed[i], 1 / a[i])
         elif op == t.TANH:
             for i in range(rows):
-                to_a[i] = seed[i] * (1 - out[i] * out[i])
+                to_a[i] = _through(seed[i], 1 - out[i] * out[i])
         elif op == t.SIN or op == t.COS:
             _waves(a, 1.0 if op == t.SIN else 2.0, to_a, rows)
             for i in range(rows):
-                to_a[i] *= seed[i]
+                to_a[i] = _through(seed[i], to_a[i])
         elif op == t.ABS or op == t.RAMP:
             negative_slope = -1.0 if op == t.ABS else 0.0
             for i in range(rows):
                 to_a[i] = seed[i] * (1.0 if a[i] >= 0 else negative_slope)
+        elif op == t.REUSE:
+            for i in range(rows):
+                to_a[i] += seed[i]
+        elif op >= t.MIN:
+            for i in range(rows):
+                right_taken = _takes_right(op, a[i], b[i])
+                to_a[i] = 0.0 if right_taken or op > t.MAX else seed[i]
+                to_b[i] = seed[i] if right_taken else 0.0
         else:
             for i in range(rows):
                 _, slope_a, slope_b = apply(op, a[i], b[i])
-                if op >= t.POW:
-                    to_b[i] = seed[i] * slope_b
-                to_a[i] = seed[i] * slope_a
+                if op == t.POW:
+                    to_b[i] = _through(seed[i], slope_b)
+                to_a[i] = _through(seed[i], slope_a)

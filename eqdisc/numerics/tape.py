@@ -31,10 +31,10 @@ MULTIPLY = 5  # left*right
 POWER = 6  # left**c
 EXP, LOG, SIN, COS, TANH, ABS = range(7, 13)
 RAMP = 13  # max(left, 0)
-# The rest run one row at a time.
-ASIN, ACOS, ATAN, TAN, SINH, COSH, ERF = range(14, 21)
-POW, MIN, MAX = range(21, 24)
-IF_POSITIVE, UNLESS_POSITIVE, IF_ZERO = range(24, 27)  # right, or else 0, by the sign of left
+REUSE = 14  # left, which a later instruction reads too: their adjoints add
+ASIN, ACOS, ATAN, TAN, SINH, COSH, ERF, POW = range(15, 23)  # these run one row at a time
+MIN, MAX = range(23, 25)
+IF_POSITIVE, UNLESS_POSITIVE, IF_ZERO = range(25, 28)  # right, or else 0, by the sign of left
 
 FUNCTION_CODES = {
     "exp": EXP, "log": LOG, "sin": SIN, "cos": COS, "tanh": TANH, "abs": ABS, "asin": ASIN,
