@@ -10,11 +10,11 @@ import attrs
 import numpy as np
 
 from eqdisc.errors import DataError, suggestion
-from eqdisc.knowledge.units import is_unit, parse_unit
 from eqdisc.numerics import Array
 from eqdisc.parts import PartedColumn, Spool, is_dask
 from eqdisc.registry import default_registry
 from eqdisc.schema import Schema, Variable
+from eqdisc.unit import is_unit, parse_unit
 
 _WITH_UNIT = re.compile(r"\s*(.*\S)\s*\[([^\[\]]{1,40})\]\s*")
 

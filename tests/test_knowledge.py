@@ -82,8 +82,8 @@ def test_a_constant_carries_any_unit_that_is_missing(frame):
     assert (best.form, best.constant_units) == ("T + c0*q", {"c0": "m/s"})
 
 
-@pytest.mark.parametrize("text", ["m/furlongg", "9**9**9", "m; s"])
-def test_an_unknown_unit_is_refused(frame, text):
+@pytest.mark.parametrize("text", ["m/(s", "9**9**9", "m; s"])
+def test_text_that_is_no_unit_is_refused(frame, text):
     with pytest.raises(eqdisc.OptionError, match="not a unit"):
         eqdisc.discover(frame, "z", units={"T": text})
 

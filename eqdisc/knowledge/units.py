@@ -1,51 +1,18 @@
-"""Units, through pint: the unit of each constant, and the dimensionless groups of a problem."""
+"""The unit of each constant, and the dimensionless groups of a problem."""
 
-import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import attrs
+lazy import sympy
 
-from eqdisc.errors import OptionError
 from eqdisc.expr import OPERATORS, Call, Const, Expr, Var, is_call, mul, split_term, terms
 from eqdisc.schema import Schema
+from eqdisc.unit import Unit, parse_unit
 
-_FACTOR = re.compile(
-    r"\s*([*/.·]?)\s*(1|[^\W\d][^\W\d]*|%|°\w?)(?:(?:\^|\*\*)?\(?([-+]?\d+(?:\.\d+)?)\)?)?\s*"
-)
-_ASCII_POWERS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
-
-
-@cache
-def _registry() -> Any:
-    import pint
-
-    return pint.UnitRegistry()
-
-
-def parse_unit(text: str) -> Any:
-    """A unit such as `m/s**2`, `W/(m^2 K)` or `kg m-2 s-1`. Only the names go to pint."""
-    registry, plain = _registry(), text.strip().translate(_ASCII_POWERS)
-    if match := re.fullmatch(r"([^()]*)/\s*\(([^()]+)\)", plain):
-        return parse_unit(match[1]) / parse_unit(match[2])
-    unit, at = registry.dimensionless, 0
-    while plain != "-" and at < len(plain):
-        match = _FACTOR.match(plain, at)
-        if not match or not (match[2] == "1" or match[2] in registry):
-            raise OptionError(f"{text!r} is not a unit that pint knows")
-        exponent = float(match[3] or 1) * (-1 if match[1] == "/" else 1)
-        unit *= registry.Unit("" if match[2] == "1" else match[2]) ** exponent
-        at = match.end()
-    return unit
-
-
-def is_unit(text: str) -> bool:
-    try:
-        parse_unit(text)
-    except OptionError:
-        return False
-    return True
+type Needs = list[tuple[str, Unit]]
+"""The name of each constant, if it has one, and the unit that it must have."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -55,29 +22,39 @@ class Units:
     schema: Schema
 
     @cached_property
-    def _inputs(self) -> list[Any]:
+    def _inputs(self) -> list[Unit]:
         return [parse_unit(variable.unit) for variable in self.schema.inputs]
 
     @cached_property
-    def _target(self) -> Any:
+    def _target(self) -> Unit:
         return parse_unit(self.schema.target.unit)
+
+    @property
+    def notes(self) -> list[str]:
+        variables = (*self.schema.inputs, self.schema.target)
+        return [
+            f"The unit {variable.unit!r} of {variable.name!r} is unknown, so it may be anything."
+            for variable, unit in zip(variables, (*self._inputs, self._target), strict=True)
+            if unit.unknown_names
+        ]
 
     def make_sound(self, expr: Expr) -> Expr:
         """The formula with a constant, worth 1, wherever one is needed to carry a dimension."""
         return self._demand(expr, self._target, [])[0]
 
     def count_dimensional(self, expr: Expr) -> int:
-        found: list[tuple[str, Any]] = []
+        """The constants that surely have a dimension. An unknown unit may be anything."""
+        found: Needs = []
         self._demand(expr, self._target, found)
-        return sum(not unit.dimensionless for _, unit in found)
+        return sum(not (unit.dimensionless or unit.unknown_names) for _, unit in found)
 
     def of_constants(self, expr: Expr) -> dict[str, str]:
         """The unit of each named constant that has one."""
-        found: list[tuple[str, Any]] = []
+        found: Needs = []
         self._demand(expr, self._target, found)
-        return {name: f"{unit:~C}" for name, unit in reversed(found) if name and f"{unit:~C}"}
+        return {name: str(unit) for name, unit in reversed(found) if name and str(unit)}
 
-    def _demand(self, total: Expr, unit: Any, found: list[tuple[str, Any]]) -> tuple[Expr, Any]:
+    def _demand(self, total: Expr, unit: Unit | None, found: Needs) -> tuple[Expr, Unit]:
         """Give each term of a sum this unit; or, for None, that of a term with no constant."""
         measured = [self._measure(term, found) for term in terms(total)]
         if unit is None:
@@ -91,11 +68,11 @@ class Units:
             sound.append(term)
         return (sound[0] if len(sound) == 1 else Call("add", tuple(sound))), unit
 
-    def _measure(self, term: Expr, found: list[tuple[str, Any]]) -> tuple[Expr, Const | None, Any]:
+    def _measure(self, term: Expr, found: Needs) -> tuple[Expr, Const | None, Unit]:
         """A term made sound inside, the constant that can carry a unit, and the
         unit of the rest.
         """
-        carrier, unit, sound = None, _registry().dimensionless, []
+        carrier, unit, sound = None, Unit(), []
         for factor in term.args if is_call(term, "mul") else (term,):
             if isinstance(factor, Const):
                 bare_sign = (
@@ -110,13 +87,13 @@ class Units:
             sound.append(factor)
         return (sound[0] if len(sound) == 1 else Call("mul", tuple(sound))), carrier, unit
 
-    def _factor(self, factor: Expr, found: list[tuple[str, Any]]) -> tuple[Expr, Any]:
+    def _factor(self, factor: Expr, found: Needs) -> tuple[Expr, Unit]:
         if isinstance(factor, Var):
             return factor, self._inputs[factor.index]
         assert isinstance(factor, Call)
         rule, none, last = (
             OPERATORS[factor.operator].units,
-            _registry().dimensionless,
+            Unit(),
             factor.args[-1],
         )
         if factor.operator == "add":
@@ -124,22 +101,24 @@ class Units:
         if rule == "power" and isinstance(last, Const):
             base, unit = self._demand(factor.args[0], None, found)
             return Call("pow", (base, last)), unit ** round(last.value, 9)
-        args, unit = list(factor.args), none if rule in ("dimensionless", "power") else None
+        args = list(factor.args)
+        shared = none if rule in ("dimensionless", "power") else None
         if rule == "branches":
             args[0] = self._demand(args[0], None, found)[0]
         for i in sorted(
             range(rule == "branches", len(args)), key=lambda i: not split_term(args[i])[1]
         ):
-            args[i], unit = self._demand(args[i], unit, found)
-        return Call(factor.operator, tuple(args)), unit
+            args[i], shared = self._demand(args[i], shared, found)
+        return Call(factor.operator, tuple(args)), shared or none
 
     def reduce(self, usable: list[int]) -> tuple[Expr, list[Expr]] | None:
         """A monomial with the target's dimension, and a basis of the dimensionless monomials.
 
-        None if the inputs in `usable` cannot make the target's dimension (Buckingham's theorem).
+        None if the inputs in `usable` cannot make the target's dimension (Buckingham's theorem),
+        or if a unit is unknown: its input would be in no group.
         """
-        import sympy
-
+        if self.notes:
+            return None
         usable = sorted(
             usable,
             key=lambda i: (self.schema.inputs[i].low <= 0, len(self._inputs[i].dimensionality)),
