@@ -26,6 +26,7 @@ nav:
   - Reference:
       - api.md
       - cli.md
+      - files.md
       - model-file.md
       - benchmarks.md
   - Extending:

@@ -44,7 +44,7 @@ def table(request, frame, tmp_path, monkeypatch):
         yield pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=7)
     else:
         monkeypatch.setattr(tables, "MAX_CELLS_IN_MEMORY", 1000)
-        monkeypatch.setattr(tables, "_CHUNK_CELLS", 100_000)
+        monkeypatch.setattr("eqdisc_files.blocks.BLOCK_CELLS", 100_000)
         frame.to_parquet(tmp_path / "t.parquet")
         with eqdisc.open_table(tmp_path / "t.parquet") as spool:
             yield spool

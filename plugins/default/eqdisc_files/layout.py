@@ -1,4 +1,4 @@
-"""Finding the table inside a file as people save it: its separator, header, units and numbers."""
+"""Finding the table inside a file as people save it: its separator, header and units."""
 
 import csv
 import re
@@ -8,13 +8,16 @@ from collections.abc import Collection, Sequence
 import attrs
 
 from eqdisc.errors import DataError
+from eqdisc_files.numerals import GAPS, is_number
+lazy from eqdisc.unit import is_unit, parse_unit
 
 WHITESPACE = r"\s+"
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
-_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f]*([eEdD][-+]?\d+)?%?")
-_GROUPED = r"[-+\u2212]?[1-9]\d{{0,2}}(\{0}\d{{3}})+"
+_NEARLY_AS_MANY = 0.8  # of the lines that the best separator splits: some may be ragged
+_ROWS_COMPARED = 50  # with a row that may hold units, to see whether its words recur as labels
+_NO_READING = re.compile(r"(?i)[<>≤≥].*|n\.?d\.?|b?dl|lo[dq]|trace")  # below a detection limit
 
-Grid = Sequence[Sequence[str]]
+type Grid = Sequence[Sequence[str]]
 
 
 @attrs.frozen
@@ -24,10 +27,10 @@ class Layout:
     units: tuple[str, ...]
     first_row: int
     """Where the data starts, counting from 0."""
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    wordy_columns: frozenset[int]
+    """Those whose first rows hold more words than numbers, or no number."""
+    has_hashed_labels: bool
+    """Whether rows of data start with `#`, which otherwise marks a comment."""
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -51,17 +54,18 @@ def find_separator(lines: Sequence[str]) -> str:
 
     def support(separator: str) -> int:
         rows = [row for row in split_lines(lines, separator) if len(row) > 1]
-        numeric = Counter(len(row) for row in rows if any(map(_is_number, row)))
+        numeric = Counter(len(row) for row in rows if any(map(is_number, row)))
         return max(numeric.values(), default=0)
 
     supports = {separator: support(separator) for separator in _SEPARATORS}
     # Commas may be decimal and spaces may pad, so the rarer separators come first.
     most = max(supports.values())
-    return next(s for s, count in supports.items() if count >= 0.8 * most) if most else ","
+    good = (s for s, count in supports.items() if count >= _NEARLY_AS_MANY * most)
+    return next(good) if most else ","
 
 
 def _numbers(row: Sequence[str]) -> int:
-    return 0 if row and row[0].startswith("#") else sum(map(_is_number, row))
+    return 0 if row and row[0].startswith("#") else sum(map(is_number, row))
 
 
 @attrs.frozen
@@ -106,48 +110,66 @@ def _find_header(grid: Grid, shape: _Shape, expected: Collection[str]) -> int | 
     return max(choices, key=lambda i: _filled(grid[i]), default=None)
 
 
+def _has_hashed_labels(grid: Grid) -> bool:
+    """Whether the rows that start with `#` are labelled so, and not commented out."""
+    rows = [row for row in grid if any(map(is_number, row[1:]))]
+    width = max(Counter(map(len, rows)).most_common(1), default=(0, 0))[0]
+    labels = [row[0] for row in rows if len(row) == width]
+    hashed = [label for label in labels if re.match(r"#\S", label)]
+    if not hashed or any(map(is_number, labels)):
+        return False
+    return 2 * len(hashed) > len(labels) or all(label[1].isdigit() for label in hashed)
+
+
+def _wordy_columns(rows: Grid, width: int) -> frozenset[int]:
+    def is_wordy(place: int) -> bool:
+        cells = [row[place] for row in rows if place < len(row) and row[place].lower() not in GAPS]
+        return 2 * sum(map(is_number, cells)) <= len(cells)
+
+    return frozenset(filter(is_wordy, range(width)))
+
+
+def _holds_units(row: Sequence[str], data: Grid) -> bool:
+    """Whether the row under the header has units, and is not data with gaps in it."""
+    words = {cell for cell in row if cell not in ("", "1")}
+    if not words or row[0].startswith("#") or any(map(is_number, words)):
+        return False
+    if any(words & set(other) for other in data) or any(map(_NO_READING.fullmatch, words)):
+        return False
+    if "1" not in row:
+        return True
+    labels = _wordy_columns(data, len(row))
+    units = (cell.strip("[]()") for i, cell in enumerate(row) if i not in labels and cell in words)
+    return any(
+        unit.lower() not in GAPS and is_unit(unit) and not parse_unit(unit).unknown_names
+        for unit in units
+    )
+
+
 def find_layout(grid: Grid, expected: Collection[str]) -> Layout:
     """Tell the header from titles, comments and units. `expected` names help, if they are there."""
+    if hashed := _has_hashed_labels(grid):
+        grid = [
+            [re.sub(r"^#(?=\S)", "_", row[0]), *row[1:]] if any(map(is_number, row[1:])) else row
+            for row in grid
+        ]
     shape = _Shape.of(grid)
-    header = _find_header(grid, shape, expected)
     if not shape.cells:
         raise DataError("it has no rows of numbers")
-    if header is None:
+    units: list[str] = []
+    if (header := _find_header(grid, shape, expected)) is None:
         start = next(i for i, row in enumerate(grid) if _numbers(row) and len(row) == shape.cells)
-        return Layout(tuple(f"x{i}" for i in range(shape.cells)), ("",) * shape.cells, start)
-
-    names = [grid[header][0].lstrip("# "), *grid[header][1:]]
-    if len(names) + 1 == shape.cells == shape.filled:  # R writes no name over its row labels
-        names.insert(0, "")
-    names += [""] * (shape.cells - len(names))
-    below = next((i for i in range(header + 1, len(grid)) if _filled(grid[i])), header)
-    words = [cell for cell in grid[below] if cell not in ("", "1")]
-    is_units = below > header and words and not any(map(_is_number, words))
-    is_units = is_units and not any(
-        set(words) & set(row) for row in grid[below + 1 : below + 50] if shape.is_data(row)
-    )
-    if not is_units or shape.is_data(grid[below]) or grid[below][0].startswith("#"):
-        return Layout(tuple(names), ("",) * len(names), header + 1)
-    units = [cell.strip("[]()") for cell in grid[below]] + [""] * len(names)
-    return Layout(tuple(names), tuple(units[: len(names)]), below + 1)
-
-
-def find_decimal_mark(cells: Collection[str], separator: str) -> str:
-    """Whether `,` or `.` is the decimal mark; the other then groups thousands."""
-    numbers = [
-        cell for cell in cells if _is_number(cell) and not re.fullmatch(r"\d+\.\d+\.\d{4}", cell)
-    ]
-    with_comma = [cell for cell in numbers if "," in cell]
-    for mark, other in (".,", ",."):
-        for cell in numbers:
-            last = cell.rfind(mark) > cell.rfind(other) and cell.count(mark) == 1
-            if last and not re.fullmatch(_GROUPED.format(mark), cell):
-                return mark
-    if not with_comma or any(cell.count(",") > 1 for cell in with_comma):
-        return "."
-    if separator == ";":
-        return ","
-    raise DataError(
-        f"{with_comma[0]!r} may have a decimal comma or a thousands separator: "
-        "save the numbers with a decimal point and no grouping"
-    )
+        names = [f"x{i}" for i in range(shape.cells)]
+    else:
+        start, names = header + 1, [grid[header][0].lstrip("# "), *grid[header][1:]]
+        if len(names) + 1 == shape.cells == shape.filled:  # R writes no name over its row labels
+            names.insert(0, "")
+        names += [""] * (shape.cells - len(names))
+        below = next((i for i in range(start, len(grid)) if _filled(grid[i])), None)
+        if below and not shape.is_data(grid[below]):
+            data = list(filter(shape.is_data, grid[below + 1 : below + _ROWS_COMPARED]))
+            if _holds_units(grid[below], data):
+                start, units = below + 1, [cell.strip("[]()") for cell in grid[below]]
+    units = [*units, *[""] * len(names)][: len(names)]
+    wordy = _wordy_columns(list(filter(_numbers, grid[start:])), len(names))
+    return Layout(tuple(names), tuple(units), start, wordy, hashed)
