@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -7,8 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eqdisc import FormulaError
-from eqdisc.expr import Var, complexity, free_constants, parse, tidy, to_sympy, to_text
-from eqdisc.numerics import evaluate
+from eqdisc.expr import (
+    Var,
+    complexity,
+    define,
+    definitions_of,
+    free_constants,
+    parse,
+    tidy,
+    to_sympy,
+    to_text,
+)
+from eqdisc.numerics import evaluate, fit_constants
 
 NAMES = ["a", "b", "c"]
 X = np.random.default_rng(0).uniform(0.2, 0.9, size=(20, 3))
@@ -53,7 +64,19 @@ def test_tidying_finds_the_short_form(text, tidied):
     assert complexity(tidy(parse(text, NAMES), [0, 1, 2])) == complexity(parse(tidied, NAMES))
 
 
-@pytest.mark.parametrize("text", ["a/(4*pi)", "a**(2/3)", "1 - a", "6.674e-11*a", "sqrt(a)/b**2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a/(4*pi)",
+        "a**(2/3)",
+        "1 - a",
+        "6.674e-11*a",
+        "sqrt(a)/b**2",
+        "where(a < 2, b, c)",
+        "where(a > -2, b, c)",
+        "where(a > b + 1, b, c)",
+    ],
+)
 def test_text_is_printed_as_people_write_it(text):
     assert to_text(parse(text, NAMES), NAMES) == text
 
@@ -97,3 +120,60 @@ def test_a_name_used_twice_is_one_slot():
         "k",
         "m",
     ]
+
+
+def test_a_comparison_may_hold_at_equality():
+    at_one = np.ones((1, 3))
+    assert evaluate(parse("where(a >= 1, 2, 3) + where(b <= c, 10, 20)", NAMES), at_one) == 12
+
+
+HILL = define("hill(x, k) = x**2/(k**2 + x**2)")
+
+
+def test_a_defined_operator_is_one_symbol_that_stays_with_its_formula():
+    expr = pickle.loads(pickle.dumps(tidy(parse("c*hill(a, b + 1)", NAMES, operators=[HILL]))))
+    a, b, c = X.T
+    assert to_text(expr, NAMES) == "c*hill(a, b + 1)"
+    assert complexity(expr) == complexity(parse("c*max(a, b + 1)", NAMES))
+    assert definitions_of(expr) == [HILL] == [define(HILL)]
+    np.testing.assert_allclose(evaluate(expr, X), c * a**2 / ((b + 1) ** 2 + a**2))
+
+
+def test_two_definitions_of_one_name_stay_apart():
+    one, other = (parse("f(a)", NAMES, operators=[define(f"f(x) = x**{n}")]) for n in (2, 3))
+    np.testing.assert_allclose(evaluate(one - other, X), X[:, 0] ** 2 - X[:, 0] ** 3)
+
+
+def test_constants_are_fitted_through_nested_definitions():
+    operators = [HILL, define("twice(x) = hill(x, 1) + hill(2, x)", [HILL])]
+    y = evaluate(parse("twice(1.3*a) + hill(0.8*b, 0.7)*c", NAMES, operators=operators), X)
+    form = parse("twice(p*a) + hill(q*b, 0.7)*c", NAMES, constants=True, operators=operators)
+    assert sorted(fit_constants(form, X, y).constants) == pytest.approx([0.8, 1.3])
+
+
+def test_sympy_can_work_with_a_defined_operator():
+    exported, (a, b) = (
+        to_sympy(parse("hill(a, b)", NAMES, operators=[HILL]), NAMES),
+        sympy.symbols("a b"),
+    )
+    assert str(exported) == "hill(a, b)"
+    assert exported.diff(a) == exported.doit().diff(a)
+    assert float(exported.subs({a: 1, b: 2})) == pytest.approx(0.2)
+    assert sympy.lambdify([a, b], exported)(np.ones(1), 2.0) == pytest.approx([0.2])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("f = 2", "write it as"),
+        ("f() = 2", "plain words"),
+        ("exp(x) = x", "already"),
+        ("f(x, x) = x", "same name"),
+        ("f(x) = k*x", "'k', which is not"),
+        ("f(x, y) = 2*x", "does not depend"),
+        ("f(x) = f(x)", "no function"),
+    ],
+)
+def test_a_bad_definition_is_refused(text, cause):
+    with pytest.raises(FormulaError, match=cause):
+        define(text)

@@ -3,7 +3,7 @@
 from eqdisc.expr.constants import loosen, name_constants, named_constants, unname_constants
 from eqdisc.expr.exact import exact_near
 from eqdisc.expr.operators import OPERATORS, Operator
-from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, parse, parse_template
+from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, define, parse, parse_template
 from eqdisc.expr.printing import PI, Printer, quote, to_text
 from eqdisc.expr.size import complexity, number_nats, structure_nats
 from eqdisc.expr.symbolic import to_sympy
@@ -12,13 +12,16 @@ from eqdisc.expr.tree import (
     ONE,
     Call,
     Const,
+    Definition,
     Expr,
     Var,
     add,
     as_conditionals,
     call,
+    definitions_of,
     expand,
     free_constants,
+    inline_definitions,
     inputs_of,
     is_call,
     is_finite,
@@ -26,6 +29,7 @@ from eqdisc.expr.tree import (
     is_whole,
     map_leaves,
     mul,
+    operator_of,
     power,
     simplify,
     split_power,
@@ -44,6 +48,7 @@ __all__ = [
     "PI",
     "Call",
     "Const",
+    "Definition",
     "Expr",
     "Operator",
     "Printer",
@@ -52,9 +57,12 @@ __all__ = [
     "as_conditionals",
     "call",
     "complexity",
+    "define",
+    "definitions_of",
     "exact_near",
     "expand",
     "free_constants",
+    "inline_definitions",
     "inputs_of",
     "is_call",
     "is_finite",
@@ -66,6 +74,7 @@ __all__ = [
     "name_constants",
     "named_constants",
     "number_nats",
+    "operator_of",
     "parse",
     "parse_template",
     "power",

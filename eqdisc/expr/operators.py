@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
 from typing import Literal
 
 import attrs
+
+type UnitRule = Literal["dimensionless", "same", "product", "power", "branches", "defined"]
+"""A user's operator is "defined": the numbers in it may carry any units."""
 
 
 @attrs.frozen
@@ -18,7 +20,7 @@ class Operator:
     value: Callable[..., float]
     """Raises ValueError or OverflowError outside the operator's domain."""
     sympy_name: str
-    units: Literal["dimensionless", "same", "product", "power", "branches"] = "dimensionless"
+    units: UnitRule = "dimensionless"
 
 
 def _select(code: float, *choices: float) -> float:
@@ -26,7 +28,7 @@ def _select(code: float, *choices: float) -> float:
     return choices[int(code)] if code in range(len(choices)) else 0.0
 
 
-OPERATORS: Mapping[str, Operator] = MappingProxyType(
+OPERATORS: Mapping[str, Operator] = frozendict(
     {
         operator.name: operator
         for operator in (

@@ -4,23 +4,43 @@ import ast
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from eqdisc.errors import FormulaError, suggestion
 from eqdisc.expr.operators import OPERATORS
-from eqdisc.expr.tree import Const, Expr, Var, add, call, free_constants, inputs_of, is_finite, mul
+from eqdisc.expr.printing import to_text
+from eqdisc.expr.tree import (
+    Const,
+    Definition,
+    Expr,
+    Var,
+    add,
+    call,
+    free_constants,
+    inline_definitions,
+    inputs_of,
+    is_finite,
+    mul,
+    operator_of,
+    walk,
+)
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
+MAX_DEFINITION_NODES = 1000  # with the definitions that it uses written out, which can multiply
 _FRAMES_PER_LEVEL = 25  # that printing and rendering may take
 FUNCTIONS = frozenset(OPERATORS) - {"add", "mul", "pow"} | {"sqrt", "log10"}
 
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|`(?P<quoted>(?:[^`]|``)*)`"
-    r"|(?P<sign>[-+*/(),<>^])"
+    r"|(?P<sign>[<>]=|[-+*/(),<>^])"
     r"|(?P<word>[^-+*/(),<>^`\s]+)"
     r"|(?P<space>\s+)"
+)
+_DEFINITION = re.compile(
+    r"\s*(?P<name>\w+)\s*\((?P<parameters>[^()]*)\)\s*=(?P<body>.*)", re.DOTALL
 )
 
 
@@ -29,22 +49,63 @@ def make_stack_room(depth: int) -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * depth))
 
 
-def parse(text: str, names: Sequence[str], *, constants: bool = False) -> Expr:
+def parse(
+    text: str,
+    names: Sequence[str],
+    *,
+    constants: bool = False,
+    operators: Iterable[str] | None = None,
+) -> Expr:
     """The formula in `text`, over inputs called `names`. Numbers in the text are fixed.
 
-    With `constants`, any other name is a free constant; without, it is an error.
+    With `constants`, any other name is a free constant; without, it is an error. The text
+    may call any `Definition` among `operators`.
     """
-    return _parse(text, _Reader(names, constants))
+    return _parse(text, _Reader(names, constants, operators))
 
 
-def parse_template(text: str, names: Sequence[str]) -> tuple[Expr, list[tuple[Expr, ...]]]:
+def parse_template(
+    text: str, names: Sequence[str], *, operators: Iterable[str] | None = None
+) -> tuple[Expr, list[tuple[Expr, ...]]]:
     """A formula with constants and unknown functions, and the arguments of each such function.
 
     The value of the k-th unknown function is the input after the last of `names`, plus k.
     """
-    reader = _Reader(names, constants=True)
+    reader = _Reader(names, True, operators)
     reader.unknowns = {}
     return _parse(text, reader), list(reader.unknowns.values())
+
+
+def define(text: str, operators: Iterable[str] | None = None) -> Definition:
+    """The operator that a text such as `hill(x, k) = x/(k + x)` defines.
+
+    It may call any `Definition` among `operators`, which is then written out in it.
+    """
+    if not (parts := _DEFINITION.fullmatch(text)):
+        raise FormulaError(f"cannot read the operator {text[:80]!r}: write it as f(x, y) = ...")
+    name, earlier = parts["name"], _by_name(operators)
+    parameters = tuple(word.strip() for word in parts["parameters"].split(","))
+    if not all(word.isidentifier() for word in (name, *parameters)):
+        raise FormulaError(f"{text[:80]!r} needs a name and arguments that are plain words")
+    if name in FUNCTIONS | {*OPERATORS, "sub", "div"} or name in earlier:
+        raise FormulaError(f"there is an operator called {name!r} already")
+    if len(set(parameters)) < len(parameters):
+        raise FormulaError(f"two arguments of {name} have the same name")
+    written = parse(parts["body"], parameters, constants=True, operators=earlier.values())
+    if unknown := free_constants(written):
+        raise FormulaError(f"{name} uses {unknown[0].name!r}, which is not one of its arguments")
+    body = inline_definitions(written)
+    if any(islice(walk(body), MAX_DEFINITION_NODES, None)):
+        raise FormulaError(f"{name} has more than {MAX_DEFINITION_NODES:,} symbols")
+    if unused := [word for i, word in enumerate(parameters) if i not in inputs_of(body)]:
+        raise FormulaError(f"{name} does not depend on its argument {unused[0]!r}")
+    definition = Definition(f"{name}({', '.join(parameters)}) = {to_text(body, parameters)}")
+    definition.name, definition.parameters, definition.body = name, parameters, body
+    return definition
+
+
+def _by_name(operators: Iterable[str] | None) -> dict[str, Definition]:
+    return {each.name: each for each in operators or () if isinstance(each, Definition)}
 
 
 def _parse(text: str, reader: _Reader) -> Expr:
@@ -63,9 +124,12 @@ def _parse(text: str, reader: _Reader) -> Expr:
 
 
 class _Reader:
-    def __init__(self, names: Sequence[str], constants: bool) -> None:
+    def __init__(
+        self, names: Sequence[str], constants: bool, operators: Iterable[str] | None
+    ) -> None:
         self.inputs = {name: Var(index) for index, name in enumerate(names)}
         self.constants = constants
+        self.functions: dict[str, str] = {name: name for name in FUNCTIONS} | _by_name(operators)
         self.words: list[str] = []
         self.unknowns: dict[str, tuple[Expr, ...]] | None = None
 
@@ -130,7 +194,7 @@ class _Reader:
         raise FormulaError(f"no input is called {word!r}.{suggestion(word, self.inputs)}")
 
     def _call(self, name: str, nodes: list[ast.expr], depth: int) -> Expr:
-        if name not in FUNCTIONS and self.unknowns is not None:
+        if name not in self.functions and self.unknowns is not None:
             own = tuple(self.read(node, depth) for node in nodes) or tuple(self.inputs.values())
             nested = any(i >= len(self.inputs) for arg in own for i in inputs_of(arg))
             if (
@@ -142,19 +206,26 @@ class _Reader:
                     f"the arguments of {name} must be known, and the same at each use"
                 )
             return Var(len(self.inputs) + list(self.unknowns).index(name))
-        if name not in FUNCTIONS:
-            raise FormulaError(f"no function is called {name!r}.{suggestion(name, FUNCTIONS)}")
-        arity = OPERATORS[name].arity if name in OPERATORS else 1
+        if name not in self.functions:
+            raise FormulaError(f"no function is called {name!r}.{suggestion(name, self.functions)}")
+        operator = self.functions[name]
+        arity = 1 if name in ("sqrt", "log10") else operator_of(operator).arity
         if len(nodes) != (arity or max(len(nodes), 2)):
             raise FormulaError(f"{name} takes {arity} argument(s), not {len(nodes)}")
         if name == "where":
-            branches = (self.read(node, depth) for node in nodes[1:])
-            return call("where", self._test(nodes[0], depth), *branches)
+            return self._where(
+                nodes[0], *(self.read(node, depth) for node in nodes[1:]), depth=depth
+            )
         args = [self.read(node, depth) for node in nodes]
-        return call("log", *args) / Const(math.log(10)) if name == "log10" else call(name, *args)
+        return (
+            call("log", *args) / Const(math.log(10)) if name == "log10" else call(operator, *args)
+        )
 
-    def _test(self, node: ast.expr, depth: int) -> Expr:
-        match node:
+    def _where(self, test: ast.expr, *branches: Expr, depth: int) -> Expr:
+        match test:
             case ast.Compare(high, [ast.Gt()], [low]) | ast.Compare(low, [ast.Lt()], [high]):
-                return self.read(high, depth) - self.read(low, depth)
+                return call("where", self.read(high, depth) - self.read(low, depth), *branches)
+            case ast.Compare(high, [ast.LtE()], [low]) | ast.Compare(low, [ast.GtE()], [high]):
+                margin = self.read(high, depth) - self.read(low, depth)
+                return call("where", margin, *reversed(branches))
         raise FormulaError("the first argument of where is a comparison, such as x > 0")

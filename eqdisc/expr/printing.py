@@ -11,12 +11,16 @@ from eqdisc.expr.tree import (
     ONE,
     Call,
     Const,
+    Definition,
     Expr,
     Var,
+    add,
+    inputs_of,
     is_call,
     is_number,
     split_power,
     split_term,
+    substitute,
     terms,
 )
 
@@ -84,7 +88,25 @@ class Printer:
         return f"{name}({', '.join(map(self.print, args))})"
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        return f"where({self.print(test)} > 0, {self.print(positive)}, {self.print(otherwise)})"
+        return f"where({self.condition(test)}, {self.print(positive)}, {self.print(otherwise)})"
+
+    def relation(self, left: str, sign: str, right: str) -> str:
+        """Two sides, about `<` or `>`."""
+        return f"{left} {sign} {right}"
+
+    def defined(self, definition: Definition, args: Sequence[Expr]) -> str:
+        """A call of a user's operator. It is written out, unless a language can name it."""
+        return self.group(self.print(substitute(definition.body, args)))
+
+    def condition(self, test: Expr) -> str:
+        """That `test` is positive, as people write it: `x < 2` for `2 - x > 0`."""
+        varying = [term for term in terms(test) if inputs_of(term)]
+        left = [term for term in varying if split_term(term)[0].value > 0]
+        sign = 1 if left else -1
+        left = left or varying
+        right = [term for term in terms(test) if term not in left]
+        sides = add(*(sign * term for term in left)), add(*(-sign * term for term in right))
+        return self.relation(self.print(sides[0]), ">" if sign > 0 else "<", self.print(sides[1]))
 
     def factor(self, expr: Expr) -> str:
         """The text of one factor of a product."""
@@ -101,6 +123,8 @@ class Printer:
             return self.function("sqrt", [base]) if exponent == _HALF else self.power(*expr.args)
         if expr.operator == "where":
             return self.conditional(*expr.args)
+        if isinstance(expr.operator, Definition):
+            return self.defined(expr.operator, expr.args)
         return self.function(expr.operator, expr.args)
 
     def atom(self, expr: Expr) -> str:
@@ -133,6 +157,12 @@ class Printer:
         return coefficient.value < 0, self.fraction(above, below) if below else self.product(above)
 
 
+@attrs.frozen
+class _TextPrinter(Printer):
+    def defined(self, definition: Definition, args: Sequence[Expr]) -> str:
+        return self.function(definition.name, args)
+
+
 def quote(name: str) -> str:
     """A column's name as formulas write it: between backticks unless it is a plain word."""
     return name if name.isidentifier() else f"`{name.replace('`', '``')}`"
@@ -140,4 +170,4 @@ def quote(name: str) -> str:
 
 def to_text(expr: Expr, names: Sequence[str]) -> str:
     """The formula as `parse` reads it."""
-    return Printer([quote(name) for name in names]).print(expr)
+    return _TextPrinter([quote(name) for name in names]).print(expr)

@@ -8,6 +8,7 @@ from eqdisc.expr.tree import (
     MINUS_ONE,
     Call,
     Const,
+    Definition,
     Expr,
     Var,
     is_call,
@@ -34,7 +35,8 @@ def complexity(expr: Expr) -> int:
     if base is not expr and not exponent.free and abs(exponent.value) in (0.5, 1):
         return complexity(base) + (abs(exponent.value) == 0.5) + 2 * (exponent.value < 0)
     if expr.operator != "mul":
-        return max(len(expr.args) - 1, 1) + sum(map(complexity, expr.args))
+        signs = 1 if isinstance(expr.operator, Definition) else max(len(expr.args) - 1, 1)
+        return signs + sum(map(complexity, expr.args))
     factors = [factor for factor in expr.args if factor != MINUS_ONE]
     # In `a/b` the division sign stands for the product's own operator.
     divisors = [split_power(factor)[1] for factor in factors if is_call(factor, "pow")]

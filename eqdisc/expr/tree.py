@@ -13,7 +13,7 @@ from typing import TypeGuard
 
 import attrs
 
-from eqdisc.expr.operators import OPERATORS
+from eqdisc.expr.operators import OPERATORS, Operator
 
 _CANCELLED = 1e-15  # a sum this small beside its parts is rounding error
 
@@ -80,7 +80,7 @@ class Const(Expr):
 
 @attrs.frozen(slots=False, cache_hash=True)
 class Call(Expr):
-    """An operator of the table, applied to arguments."""
+    """An operator of the table, or a `Definition`, applied to arguments."""
 
     operator: str
     args: tuple[Expr, ...]
@@ -91,6 +91,30 @@ class Call(Expr):
         if self.operator == "pow":
             return f"{shapes[0]}^{shapes[1]}'"
         return f"{'b' if self.operator == 'add' else 'c'}{self.operator}({','.join(shapes)})"
+
+
+class Definition(str):
+    """An operator of the user's, as `define` reads it: the text `es(T) = ...`, and its parts.
+
+    It stands wherever an operator's name does, so a formula carries its own definitions through
+    any rewriting, and two that share a name are never taken for each other.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    body: Expr
+    """Over the parameters as its inputs, with fixed numbers and built-in operators only."""
+
+
+def operator_of(operator: str) -> Operator:
+    """The table's entry for an operator's name, or one like it for a `Definition`."""
+    if not isinstance(operator, Definition):
+        return OPERATORS[operator]
+
+    def value(*numbers: float) -> float:
+        return split_term(substitute(operator.body, list(map(Const, numbers))))[0].value
+
+    return Operator(operator.name, len(operator.parameters), value, operator.name, "defined")
 
 
 ZERO, ONE, MINUS_ONE = Const(0), Const(1), Const(-1)
@@ -204,20 +228,20 @@ def power(base: Expr, exponent: Expr) -> Expr:
 
 
 def call(operator: str, *args: Expr) -> Expr:
-    """Any operator of the table, or `sqrt`, applied to its arguments."""
+    """Any operator of the table, a `Definition` or `sqrt`, applied to its arguments."""
     if operator in ("add", "mul"):
         return add(*args) if operator == "add" else mul(*args)
     if operator in ("pow", "sqrt"):
         return power(*args) if operator == "pow" else power(args[0], Const(0.5))
-    if OPERATORS[operator].arity not in (None, len(args)):
-        raise TypeError(f"{operator} takes {OPERATORS[operator].arity} arguments, not {len(args)}")
+    if (arity := operator_of(operator).arity) not in (None, len(args)):
+        raise TypeError(f"{operator} takes {arity} arguments, not {len(args)}")
     numbers = tuple(arg for arg in args if is_number(arg))
     return _fold(operator, numbers) if len(numbers) == len(args) else Call(operator, args)
 
 
 def _fold(operator: str, numbers: tuple[Const, ...]) -> Const:
     try:
-        value = OPERATORS[operator].value(*(number.value for number in numbers))
+        value = operator_of(operator).value(*(number.value for number in numbers))
     except ValueError, OverflowError:
         value = math.nan
     return Const(value, any(number.free for number in numbers))
@@ -254,6 +278,22 @@ def map_leaves(expr: Expr, change: Callable[[Expr], Expr], *, normalise: bool = 
 def substitute(expr: Expr, inputs: Sequence[Expr]) -> Expr:
     """The formula with input `i` replaced by `inputs[i]`."""
     return map_leaves(expr, lambda leaf: inputs[leaf.index] if isinstance(leaf, Var) else leaf)
+
+
+def definitions_of(*exprs: Expr) -> list[Definition]:
+    """The user's operators in these formulas, in order of first use."""
+    operators = (node.operator for expr in exprs for node in walk(expr) if isinstance(node, Call))
+    return list(dict.fromkeys(name for name in operators if isinstance(name, Definition)))
+
+
+def inline_definitions(expr: Expr) -> Expr:
+    """The same value in built-in operators only. An argument's constants may then repeat."""
+    if not isinstance(expr, Call):
+        return expr
+    args = [inline_definitions(arg) for arg in expr.args]
+    if isinstance(expr.operator, Definition):
+        return substitute(expr.operator.body, args)
+    return call(expr.operator, *args)
 
 
 def free_constants(expr: Expr) -> list[Const]:

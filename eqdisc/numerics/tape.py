@@ -6,7 +6,7 @@ scalar is `constants[slot]`, or the instruction's own `value` where `slot` is -1
 
 import numpy as np
 
-from eqdisc.expr import Call, Const, Expr, Var, is_call, split_term
+from eqdisc.expr import Call, Const, Definition, Expr, Var, is_call, split_term
 from eqdisc.numerics.jit import Array
 
 INSTRUCTION = np.dtype(
@@ -52,6 +52,22 @@ def compile_tape(expr: Expr) -> tuple[Array, Array]:
     return np.array(writer.instructions, INSTRUCTION), np.array(writer.constants, np.float64)
 
 
+def compile_routine(body: Expr) -> Array:
+    """The tape of a formula with no free constants, to splice into others.
+
+    Each read of an argument is a REUSE, or a SCALE by 1 if it is the last. Its `left` is -1 for
+    the first argument, -2 for the second, and so on.
+    """
+    routine, seen = compile_tape(body)[0], set()
+    for step in routine[::-1]:
+        if step["op"] == INPUT:
+            argument = int(step["value"])
+            step["op"] = REUSE if argument in seen else SCALE
+            step["left"], step["value"] = -1 - argument, 1.0
+            seen.add(argument)
+    return routine
+
+
 class _Writer:
     def __init__(self) -> None:
         self.instructions: list[tuple[int, bool, bool, int, int, int, float]] = []
@@ -73,12 +89,22 @@ class _Writer:
         if expr.operator == "select":
             return self._select(expr.args[0], expr.args[1:], linear)
         registers = [self.write(arg) for arg in expr.args]
+        if isinstance(expr.operator, Definition):
+            return self._splice(compile_routine(expr.operator.body), registers)
         if expr.operator != "where":
             return self._emit(FUNCTION_CODES[expr.operator], left=registers[0], right=registers[-1])
         test, positive, otherwise = registers
         first = self._emit(IF_POSITIVE, left=test, right=positive)
         second = self._emit(UNLESS_POSITIVE, left=test, right=otherwise)
         return self._emit(ADD_SCALED, left=first, right=second)
+
+    def _splice(self, routine: Array, arguments: list[int]) -> int:
+        start = len(self.instructions)
+        for op, left, right, value in routine[["op", "left", "right", "value"]].tolist():
+            left = arguments[-1 - left] if left < 0 else -1 if op == CONSTANT else start + left
+            right = start + right if op in (ADD_SCALED, MULTIPLY) or op >= POW else -1
+            self._emit(op, value=value, left=left, right=right)
+        return len(self.instructions) - 1
 
     def _select(self, code: Expr, choices: tuple[Expr, ...], linear: bool) -> int:
         total = -1
