@@ -7,16 +7,23 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
 
-_FUNCTIONS = {"abs": "fabs", "min": "fmin", "max": "fmax"}
+_FUNCTIONS = {"abs": "fabs", "min": "eqdisc_min", "max": "eqdisc_max"}
+# `fmin` and `fmax` would drop a NaN. The guard lets one file include several exports.
+_EXTREMES = """
+#ifndef EQDISC_EXTREMES
+#define EQDISC_EXTREMES
+static inline double eqdisc_min(double a, double b) { return a < b || isnan(a) ? a : b; }
+static inline double eqdisc_max(double a, double b) { return a > b || isnan(a) ? a : b; }
+#endif"""
 _WORDS = """
     auto bool break case char const continue default do double else enum extern false float for goto
     if inline int long register restrict return short signed sizeof static struct switch true
     typedef typeof union unsigned void volatile while asm main linux unix errno pow fabs fmin fmax
     y0 y1 yn j0 j1 jn gamma lgamma tgamma round floor ceil trunc nan index time div free exit signal
     cbrt hypot erfc exp2 log2 fmod remainder rint significand finite signgam NAN INFINITY HUGE_VAL
-    M_E M_PI
+    M_E M_PI isnan eqdisc_min eqdisc_max EQDISC_EXTREMES
 """.split()  # noqa: SIM905
 
 
@@ -29,7 +36,8 @@ class _Printer(CodePrinter):
         return super().function(_FUNCTIONS.get(name, name), args)
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        return f"({self.print(test)} > 0 ? {self.print(positive)} : {self.print(otherwise)})"
+        choice = f"{self.condition(test)} ? {self.print(positive)} : {self.print(otherwise)}"
+        return f"(isnan({self.print(test)}) ? NAN : {choice})"
 
 
 @attrs.frozen(kw_only=True)
@@ -43,11 +51,11 @@ class C(CodeRenderer):
         return _Printer(names)
 
     def render(self, model: eqdisc.Model) -> str:
-        lines = ["#include <math.h>"]
+        lines = ["#include <math.h>", *[_EXTREMES] * bool(operators_in(model) & {"min", "max"})]
         for function in (functions := list(self.functions(model))):
             arguments = ", ".join(f"double {name}" for name in function.arguments) or "void"
             lines += ["", *(f"// {line}" for line in function.comment)]
-            lines += [f"double {function.name}({arguments})", "{"]
+            lines += [f"{'static ' * function.is_operator}double {function.name}({arguments})", "{"]
             lines += [f"    const double {local} = {text};" for local, text in function.steps]
             lines += [f"    return {function.value};", "}"]
         if rates := self.rates(model, functions, "{}[{}]", 0):

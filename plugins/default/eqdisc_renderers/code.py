@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import attrs
@@ -14,9 +14,11 @@ from eqdisc.expr import (
     FUNCTIONS,
     Call,
     Const,
+    Definition,
     Expr,
     Printer,
     as_conditionals,
+    definitions_of,
     free_constants,
     inputs_of,
     is_call,
@@ -26,8 +28,8 @@ from eqdisc.expr import (
 )
 
 _SYSTEM_WORDS = ("rhs", "state", "forcing", "rate")
-_MAX_NAME = 48
-_MAX_STATEMENT_NODES = 200
+_MAX_NAME = 48  # leaves room for a suffix within Fortran's 63 characters
+_MAX_STATEMENT_NODES = 200  # well within the 255 continuation lines that Fortran allows
 
 
 class Names:
@@ -71,7 +73,7 @@ def _describe(identifier: str, variable: eqdisc.Variable) -> list[str]:
 
 @attrs.frozen
 class Function:
-    """One equation, ready to be written in some language."""
+    """One equation, or one of the user's operators, ready to be written in some language."""
 
     name: str
     comment: list[str]
@@ -83,6 +85,7 @@ class Function:
     value: str
     used: list[int]
     """The position of each of `inputs` in the schema."""
+    is_operator: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -92,6 +95,12 @@ class Function:
 @attrs.frozen
 class CodePrinter(Printer):
     """Prints every number as a float, so that no division is an integer one."""
+
+    operators: Mapping[Definition, str] = attrs.field(factory=dict, kw_only=True)
+    """The identifier of each of the user's operators."""
+
+    def defined(self, definition: Definition, args: Sequence[Expr]) -> str:
+        return Printer.function(self, self.operators[definition], args)
 
     def number(self, constant: Const) -> str:
         return (
@@ -137,7 +146,7 @@ class CodeRenderer:
         """
         states, literal = state_count(model), self.printer([]).literal
         calls = []
-        for function in functions if states else ():
+        for function in (f for f in functions if states and not f.is_operator):
             places = [
                 ("state", i) if i < states else ("forcing", i - states) for i in function.used
             ]
@@ -149,17 +158,29 @@ class CodeRenderer:
         return calls
 
     def functions(self, model: eqdisc.Model) -> Iterator[Function]:
-        """A function for each equation. It takes the inputs that it uses, in the table's order."""
+        """A function for each of the user's operators, and then one for each equation.
+
+        An equation's function takes the inputs that it uses, in the table's order.
+        """
         names = Names([*self.taken(), *_SYSTEM_WORDS * bool(state_count(model))], self.ignore_case)
         inputs = [names.claim(name) for name in model.schema.names]
         targets = [equation.schema.target.name for equation in model.equations]
         if self.name:
             targets = [self.name] if len(targets) == 1 else [f"{self.name}_{t}" for t in targets]
-        for equation, name in zip(model.equations, list(map(names.claim, targets)), strict=True):
+        targets = list(map(names.claim, targets))
+        definitions = definitions_of(*(equation.expr for equation in model.equations))
+        operators = {definition: names.claim(definition.name) for definition in definitions}
+        for definition, name in operators.items():
+            local_names = Names([*self.taken(), name], self.ignore_case)
+            parameters = list(map(local_names.claim, definition.parameters))
+            statements = _statements(definition.body, self.printer(parameters), local_names)
+            yield Function(name, [], parameters, {}, *statements, [], is_operator=True)
+        printer = attrs.evolve(self.printer(inputs), operators=operators)
+        for equation, name in zip(model.equations, targets, strict=True):
             expr, constants = equation.numeric, dict[str, float]()
             if self.constants:
                 expr, constants = _with_arguments(equation, names)
-            used, printer = inputs_of(expr), self.printer(inputs)
+            used = inputs_of(expr)
             comment = [
                 "From eqdisc."
                 + f" Mean squared error {equation.loss:.4g}." * math.isfinite(equation.loss),
@@ -167,12 +188,16 @@ class CodeRenderer:
                 *(line for i in used for line in _describe(inputs[i], model.schema.inputs[i])),
                 *(f"  {constant} = {value!r}" for constant, value in constants.items()),
             ]
-            steps: list[tuple[str, Expr]] = []
-            value = printer.print(_split(expr, names, steps))
-            printed = [(local, printer.print(part)) for local, part in steps]
-            yield Function(
-                name, comment, [inputs[i] for i in used], constants, printed, value, used
-            )
+            statements = _statements(expr, printer, names)
+            yield Function(name, comment, [inputs[i] for i in used], constants, *statements, used)
+
+
+def operators_in(model: eqdisc.Model) -> set[str]:
+    """The operators that the model's code will call, so that it can be given their helpers."""
+    exprs = [equation.numeric for equation in model.equations]
+    exprs += [definition.body for definition in definitions_of(*exprs)]
+    calls = (node.operator for expr in exprs for node in walk(expr) if isinstance(node, Call))
+    return {"where" if operator == "select" else operator for operator in calls}
 
 
 def state_count(model: eqdisc.Model) -> int:
@@ -197,6 +222,13 @@ def _with_arguments(equation: eqdisc.Equation, names: Names) -> tuple[Expr, dict
         named, lambda x: slots.get(x.name, Const(x.value)) if isinstance(x, Const) else x
     )
     return expr, {slot.name: slot.value for slot in slots.values()}
+
+
+def _statements(expr: Expr, printer: Printer, names: Names) -> tuple[list[tuple[str, str]], str]:
+    """A function's local variables with their expressions, and its value."""
+    steps: list[tuple[str, Expr]] = []
+    value = printer.print(_split(expr, names, steps))
+    return [(local, printer.print(part)) for local, part in steps], value
 
 
 def _size(expr: Expr) -> int:

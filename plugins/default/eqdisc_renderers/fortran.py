@@ -1,13 +1,14 @@
 """A Fortran 2008 module of pure elemental functions."""
 
 import re
+from collections.abc import Sequence
 from typing import ClassVar
 
 import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function, is_forced
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function, is_forced, operators_in
 
 _WIDTH = 96
 _RESULT = "output"
@@ -20,6 +21,12 @@ _INTRINSICS = """
     rank real repeat reshape scale scan shape sign size spacing spread sum tiny transfer transpose
     trim ubound unpack verify time rand second signal link loc access and or xor free float
 """.split()  # noqa: SIM905
+# The intrinsics may drop a NaN. These take their place, as `eqdisc_min` and so on.
+_SWITCHES = {
+    "min": (["a", "b"], "merge(a, b, a < b .or. ieee_is_nan(a))"),
+    "max": (["a", "b"], "merge(a, b, a > b .or. ieee_is_nan(a))"),
+    "where": (["test", "a", "b"], "merge(test, merge(a, b, test > 0), ieee_is_nan(test))"),
+}
 
 
 @attrs.frozen
@@ -31,7 +38,10 @@ class _Printer(CodePrinter):
         return f"{self.atom(base)}**{self.exponent(exponent)}"
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        return f"merge({self.print(positive)}, {self.print(otherwise)}, {self.print(test)} > 0)"
+        return self.function("where", [test, positive, otherwise])
+
+    def function(self, name: str, args: Sequence[Expr]) -> str:
+        return super().function(f"eqdisc_{name}" if name in _SWITCHES else name, args)
 
 
 def _continued(statement: str, indent: str) -> list[str]:
@@ -49,7 +59,15 @@ def _continued(statement: str, indent: str) -> list[str]:
 class Fortran(CodeRenderer):
     """A Fortran module with a pure elemental function."""
 
-    reserved: ClassVar = (*_INTRINSICS, "real64", "iso_fortran_env", _RESULT)
+    reserved: ClassVar = (
+        *_INTRINSICS,
+        "real64",
+        "iso_fortran_env",
+        "ieee_arithmetic",
+        "ieee_is_nan",
+        _RESULT,
+        *(f"eqdisc_{name}" for name in _SWITCHES),
+    )
     ignore_case: ClassVar = True
     positional_constants: ClassVar = True
 
@@ -67,7 +85,12 @@ class Fortran(CodeRenderer):
         return _Printer(names)
 
     def render(self, model: eqdisc.Model) -> str:
-        functions = list(self.functions(model))
+        switches = [
+            Function(f"eqdisc_{name}", [], arguments, {}, [], value, [], is_operator=True)
+            for name, (arguments, value) in _SWITCHES.items()
+            if name in operators_in(model)
+        ]
+        functions = [*switches, *self.functions(model)]
         body = [line for function in functions for line in self._function(function)]
         if rates := self.rates(model, functions, "{}({})", 1):
             arrays = ["state", "forcing"][: 1 + is_forced(model)]
@@ -79,7 +102,9 @@ class Fortran(CodeRenderer):
                 *(line for s in statements for line in _continued(s, "    ")),
                 "  end function rhs",
             ]
-        head = ["  use, intrinsic :: iso_fortran_env, only: real64", "  implicit none", "contains"]
+        head = ["  use, intrinsic :: iso_fortran_env, only: real64"]
+        head += ["  use, intrinsic :: ieee_arithmetic, only: ieee_is_nan"] * bool(switches)
+        head += ["  implicit none", *(f"  private :: {f.name}" for f in switches), "contains"]
         return "\n".join(
             [f"module {self.module}", *head, *body, "", f"end module {self.module}", ""]
         )

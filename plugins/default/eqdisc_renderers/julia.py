@@ -6,12 +6,12 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
 
 _WORDS = """
     baremodule begin break catch const continue do else elseif end export false finally for function
     global if import in isa let local macro module quote return struct true try using where while
-    float ccall Base Core Main Float64
+    float ccall Base Core Main Float64 isnan NaN
 """.split()  # noqa: SIM905
 _ERF = "erf(x) = ccall((:erf, Base.Math.libm), Float64, (Float64,), x)"
 
@@ -22,7 +22,8 @@ class _Printer(CodePrinter):
         return f"{self.atom(base)}^{self.exponent(exponent)}"
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        return f"({self.print(test)} > 0 ? {self.print(positive)} : {self.print(otherwise)})"
+        choice = f"{self.condition(test)} ? {self.print(positive)} : {self.print(otherwise)}"
+        return f"(isnan({self.print(test)}) ? NaN : {choice})"
 
 
 @attrs.frozen(kw_only=True)
@@ -48,5 +49,4 @@ class Julia(CodeRenderer):
             lines += [f"    return {function.value}", "end", ""]
         if rates := self.rates(model, functions, "{}[{}]", 1):
             lines += [f"rhs(state{', forcing' * is_forced(model)}) = [{', '.join(rates)}]", ""]
-        uses_erf = any("erf(" in line for line in lines if not line.startswith("#"))
-        return "\n".join([_ERF, ""] * uses_erf + lines)
+        return "\n".join([_ERF, ""] * ("erf" in operators_in(model)) + lines)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 import eqdisc
-from eqdisc.expr import PI, Const, Expr, Printer
+from eqdisc.expr import PI, Const, Definition, Expr, Printer, Var, definitions_of
 
 _GREEK = re.compile(
     "alpha|beta|[gG]amma|[dD]elta|epsilon|zeta|eta|[tT]heta|iota|kappa|[lL]ambda|mu|nu|[xX]i|Pi"
@@ -81,8 +81,11 @@ class _Printer(Printer):
             return rf"\sqrt{{{inside}}}" if name == "sqrt" else rf"\left\vert {inside}\right\vert "
         return _FUNCTIONS.get(name, f"\\{name}") + self.group(inside)
 
+    def defined(self, definition: Definition, args: Sequence[Expr]) -> str:
+        return _symbol(definition.name) + self.group(", ".join(map(self.print, args)))
+
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        first = rf"{self.print(positive)} & \text{{if }} {self.print(test)} > 0"
+        first = rf"{self.print(positive)} & \text{{if }} {self.condition(test)}"
         second = rf"{self.print(otherwise)} & \text{{otherwise}}"
         return rf"\begin{{cases}} {first} \\ {second} \end{{cases}}"
 
@@ -96,4 +99,8 @@ class Latex:
         for equation in model.equations:
             *names, target = symbols([*equation.schema.names, equation.schema.target.name])
             lines.append(f"{target} = {_Printer(names).print(equation.numeric)}")
+        for definition in definitions_of(*(equation.expr for equation in model.equations)):
+            printer = _Printer(symbols(definition.parameters))
+            head = printer.defined(definition, [Var(i) for i in range(len(printer.names))])
+            lines.append(f"{head} = {printer.print(definition.body)}")
         return " \\\\\n".join(lines)

@@ -8,9 +8,13 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
 
 _NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "min": "minimum", "max": "maximum"}
+_WHERE = """
+
+def _where(test, positive, otherwise):
+    return {0}.where({0}.isnan(test), {0}.nan, {0}.where(test > 0, positive, otherwise))"""
 
 
 @attrs.frozen
@@ -25,7 +29,7 @@ class _Printer(CodePrinter):
         return super().function(f"{prefix}.{_NUMPY.get(name, name)}", args)
 
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        return f"{self.module}.{super().conditional(test, positive, otherwise)}"
+        return super().function("_where", [test, positive, otherwise])
 
 
 @attrs.frozen(kw_only=True)
@@ -40,7 +44,8 @@ class Python(CodeRenderer):
         return _Printer(names, "jnp" if self.jax else "np")
 
     def render(self, model: eqdisc.Model) -> str:
-        module, lines = self.printer([]).module, []
+        module, operators = self.printer([]).module, operators_in(model)
+        lines = [_WHERE.format(module)] * ("where" in operators)
         for function in (functions := list(self.functions(model))):
             defaults = [f"{name}={value!r}" for name, value in function.constants.items()]
             lines += ["", "", *(f"# {line}" for line in function.comment)]
@@ -52,6 +57,6 @@ class Python(CodeRenderer):
             lines += ["", "", f"def rhs(state{', forcing' * is_forced(model)}):"]
             lines.append(f"    return {module}.array([{', '.join(rates)}])")
         imports = ["import jax.numpy as jnp" if self.jax else "import numpy as np"]
-        if any("special.erf(" in line for line in lines):
+        if "erf" in operators:
             imports.append(f"from {'jax.' * self.jax}scipy import special")
         return "\n".join([*imports, *lines, ""])

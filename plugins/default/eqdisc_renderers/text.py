@@ -3,7 +3,7 @@
 import attrs
 
 import eqdisc
-from eqdisc.expr import quote
+from eqdisc.expr import definitions_of, quote
 
 
 @attrs.frozen
@@ -11,4 +11,5 @@ class Text:
     """Plain text."""
 
     def render(self, model: eqdisc.Model) -> str:
-        return "\n".join(f"{quote(e.schema.target.name)} = {e}" for e in model.equations)
+        lines = [f"{quote(e.schema.target.name)} = {e}" for e in model.equations]
+        return "\n".join([*lines, *definitions_of(*(e.expr for e in model.equations))])

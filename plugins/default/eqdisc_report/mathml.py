@@ -6,7 +6,7 @@ from html import escape
 import attrs
 
 import eqdisc
-from eqdisc.expr import PI, Const, Expr, Printer
+from eqdisc.expr import PI, Const, Definition, Expr, Printer
 
 _MINUS = "<mo>&minus;</mo>"
 
@@ -49,12 +49,14 @@ class _Printer(Printer):
             f"<msqrt>{inside}</msqrt>" if name == "sqrt" else f"<mi>{name}</mi>{self.group(inside)}"
         )
 
+    def defined(self, definition: Definition, args: Sequence[Expr]) -> str:
+        return self.function(escape(definition.name), args)
+
+    def relation(self, left: str, sign: str, right: str) -> str:
+        return f"{left}<mo>{escape(sign)}</mo>{right}"
+
     def conditional(self, test: Expr, positive: Expr, otherwise: Expr) -> str:
-        parts = [
-            f"{self.print(test)}<mo>&gt;</mo><mn>0</mn>",
-            self.print(positive),
-            self.print(otherwise),
-        ]
+        parts = [self.condition(test), self.print(positive), self.print(otherwise)]
         return f"<mi>where</mi>{self.group('<mo>,</mo>'.join(parts))}"
 
 

@@ -8,11 +8,14 @@ import pytest
 
 import eqdisc
 from eqdisc import Equation, Model, Schema, Variable
-from eqdisc.expr import Const, Var, add, call, free_constants, inputs_of, parse
+from eqdisc.expr import Const, Var, add, call, define, free_constants, inputs_of, parse
 from eqdisc.testing import AWKWARD_NAMES, RENDERER_CHECKS
 
 NAMES = [*AWKWARD_NAMES, 'x"\n*/ print(1) \\', "2m", "y0", "real64", "n" * 90]
 X = np.random.default_rng(0).uniform(0.2, 0.9, size=(4, len(NAMES)))
+# NaN, by a route on which Julia raises no error.
+NAN = "(exp(9000*T) - exp(8000*T))"
+UNDEFINED = [f"min({NAN}, T)", f"max(T, {NAN})", f"max({NAN}, T)", f"where({NAN} > 0, 1, T)"]
 INPUTS = tuple(Variable(name, 0.2, 0.9, "m/s") for name in NAMES)
 
 
@@ -34,11 +37,19 @@ def model(random_exprs):
         "2/3",
         "T**(1/3)",
         "-T**2",
+        "es(T + 1)*real(2*T, es(T))",
+        "where(T < 0.5, es(T), 2)",
+        *UNDEFINED,
     ]
+    operators = [define("es(T) = 6.1*exp(17.67*T/(T + 243.5))"), define("real(x, X) = max(x, X)/x")]
     long_sum = add(
         *(Const(1 / k, True) * call("sin", Const(k) * Var(k % 5)) for k in range(2, 900))
     )
-    exprs = [*random_exprs(X, 60), *(parse(text, NAMES) for text in texts), call("exp", long_sum)]
+    exprs = [
+        *random_exprs(X, 60),
+        *(parse(text, NAMES, operators=operators) for text in texts),
+        call("exp", long_sum),
+    ]
     return Model(tuple(Equation(e, Schema(INPUTS, Variable(f"f{i}"))) for i, e in enumerate(exprs)))
 
 
@@ -69,7 +80,8 @@ def test_python(model, options):
         pytest.importorskip("jax").config.update("jax_enable_x64", True)
     scope = {}
     exec(model.render("python", **options), scope)
-    assert_matches([scope[name](*args) for name, args in calls(model, float)], model)
+    with np.errstate(all="ignore"):
+        assert_matches([scope[name](*args) for name, args in calls(model, float)], model)
 
 
 @pytest.mark.parametrize("constants", [False, True])
@@ -143,3 +155,12 @@ def test_latex():
         equation.render("latex")
         == r"y = \frac{6.674 \times 10^{-11} \, \sqrt{{\theta}_{1}}}{\mathrm{RH\ \%} + 1}"
     )
+
+
+@pytest.mark.parametrize(
+    ("format", "named"),
+    [("text", "y = 2*es(a)\nes(T) = exp(T)"), ("latex", r"y = 2 \, \mathrm{es}\left(a\right)")],
+)
+def test_an_operator_of_the_user_is_printed_by_name(format, named):
+    expr = parse("2*es(a)", "a", operators=[define("es(T) = exp(T)")])
+    assert Equation(expr, Schema((Variable("a"),))).render(format).startswith(named)
