@@ -57,7 +57,6 @@ class Bench:
         shared.add_cluster(parser)
 
     def run(self, args: argparse.Namespace) -> None:
-
         shared.check_outputs([args.output, args.plot], args.suite)
         if min(args.seeds, args.every, args.rows - 1) < 1 or min(args.noise, default=-1) < 0:
             raise eqdisc.OptionError(
@@ -89,4 +88,4 @@ def eqdisc_commands() -> dict[str, type]:
 
 @eqdisc.hookimpl
 def eqdisc_regressors() -> dict[str, type]:
-    return {} if Operon.missing() else {"operon": Operon}
+    return {"operon": Operon}

@@ -69,7 +69,7 @@ def test_a_users_table_and_an_interrupted_run(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "p.png").exists()
 
 
-@pytest.mark.skipif(bool(Operon.missing()), reason="pyoperon is not installed")
+@pytest.mark.skipif(bool(Operon.missing()), reason=str(Operon.missing()))
 @pytest.mark.parametrize("check", REGRESSOR_CHECKS)
 def test_operon_conforms(check):
     check(Operon())

@@ -8,7 +8,7 @@ from typing import ClassVar
 import attrs
 
 import eqdisc
-lazy from eqdisc_pysr.searching import search
+lazy from eqdisc_pysr.request import search
 
 BINARY = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^"}
 UNARY = ("sin", "cos", "tan", "exp", "log", "sqrt", "tanh", "sinh", "cosh", "atan", "abs")
@@ -44,7 +44,6 @@ class Pysr:
         return f"PySR is not installed: pip install pysr, or set {PYTHON_VARIABLE}"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-
         if not self.python and (reason := self.missing()):
             raise eqdisc.PluginError(reason)
         allowed = problem.knowledge.choose_operators(self.function_set, (*BINARY, *UNARY))

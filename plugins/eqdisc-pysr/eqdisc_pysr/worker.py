@@ -1,11 +1,5 @@
-"""The worker: fits PySR for each JSON line on standard input, and answers with one.
+"""One fit by PySR. It runs in PySR's own Python, through eqdisc-bridge."""
 
-It runs as a script in PySR's environment, which may have an older numpy, so it imports no eqdisc.
-"""
-
-import json
-import os
-import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,26 +25,12 @@ def keywords(version: str, request: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def main() -> None:
-    # Julia reads standard input and writes standard output, so the conversation moves off them.
-    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.path.pop(0)
-    import pysr  # isort: skip (it wants to come before numpy)
+def answer(request: dict[str, Any]) -> list[str]:
+    """The equations of PySR's front."""
+    import pysr  # isort: skip (it starts Julia, and wants to come before numpy)
     import numpy
 
-    for line in requests:
-        request = json.loads(line)
-        try:
-            model = pysr.PySRRegressor(**keywords(metadata.version("pysr"), request))
-            X, y, weights = (numpy.array(request[name]) for name in ("X", "y", "weights"))
-            model.fit(X, y, weights=weights)
-            answer: dict[str, Any] = {"equations": list(model.equations_["equation"])}
-        except Exception as error:
-            answer = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(answer), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    model = pysr.PySRRegressor(**keywords(metadata.version("pysr"), request))
+    X, y, weights = (numpy.array(request[name]) for name in ("X", "y", "weights"))
+    model.fit(X, y, weights=weights)
+    return list(model.equations_["equation"])

@@ -5,7 +5,7 @@ from importlib import metadata
 import numpy as np
 import pytest
 from eqdisc_pysr import PYTHON_VARIABLE, Pysr
-from eqdisc_pysr.searching import build_request
+from eqdisc_pysr.request import backend_of, build_request
 from eqdisc_pysr.worker import keywords
 
 import eqdisc
@@ -42,6 +42,15 @@ def test_the_installed_pysr_knows_every_keyword():
     assert set(keywords(metadata.version("pysr"), request)) <= {
         arg.arg for arg in init.args.kwonlyargs
     }
+
+
+def test_julia_is_offline_only_where_its_packages_are_shipped(tmp_path, monkeypatch):
+    monkeypatch.delenv("JULIA_PKG_OFFLINE", raising=False)
+    python = str(tmp_path / "bin/python")
+    (tmp_path / "etc/conda/activate.d").mkdir(parents=True)
+    assert "JULIA_PKG_OFFLINE" not in backend_of(python, 1).environment
+    (tmp_path / "share/pysr/depot").mkdir(parents=True)
+    assert backend_of(python, 1).environment["JULIA_PKG_OFFLINE"] == "true"
 
 
 def test_only_listed_operators_reach_julia():
