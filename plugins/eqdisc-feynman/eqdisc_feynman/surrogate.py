@@ -1,19 +1,28 @@
 """A smooth stand-in for the law: two small tanh networks, whose difference shows their error."""
 
+import math
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from scipy import linalg
 
 from eqdisc import Rows, Run
-from eqdisc.numerics import Array
+from eqdisc.numerics import Array, gram_matrix, minimise
 
-_WIDTH = 14
-_PASSES = 70
-_DECAY = 1.0  # of the weights, in units of the mean squared error
+_WIDTH = 14  # about 300 weights, so that a step of the fitter takes milliseconds
+_PASSES = 80  # by which the slopes are as good as the tests on them need
+_FIRST_SPREAD, _SECOND_SPREAD = (
+    0.6,
+    0.8,
+)  # of each layer's first sums: where tanh is nearly straight
+# Added to each weight's curvature, and eased at each good step. Else the first steps, in which the
+# errors are large, decay the hidden layers to nothing.
+_CAUTION, _EASING = 10.0, 0.5
 _TWINS = 2
-_SMOOTH = 1e-3  # the relative difference of the twins
+_SMOOTH = 1e-3  # the twins' relative difference, under which no other fit is tried
+_LOGARITHMS_SHARE = 0.6  # of the budget: the fit in logarithms is more often the one that is used
+_CLOSE_ENOUGH = 1e-14  # a mean squared error, on a target of spread 1
+_TINY = np.finfo(float).tiny
 
 
 class _Network(NamedTuple):
@@ -23,9 +32,9 @@ class _Network(NamedTuple):
     second: Array
     last: Array
 
-    def moved(self, step: Array) -> _Network:
-        parts = np.split(step, np.cumsum([a.size for a in self])[:-1])
-        return _Network(*(a + part.reshape(a.shape) for a, part in zip(self, parts, strict=True)))
+    def with_weights(self, weights: Array) -> _Network:
+        parts = np.split(weights, np.cumsum([a.size for a in self])[:-1])
+        return _Network(*(part.reshape(a.shape) for a, part in zip(self, parts, strict=True)))
 
     def run(self, Z: Array) -> tuple[Array, list[Array], list[Array]]:
         """The output, what feeds each matrix, and the output's slopes in what each one gives."""
@@ -39,36 +48,39 @@ class _Network(NamedTuple):
 
 
 def _trained(Z: Array, target: Array, roots: Array, rng: np.random.Generator, run: Run) -> _Network:
-    """Levenberg-Marquardt: on networks this small it gets digits further than gradient descent."""
-    inputs = Z.shape[1]
-    network = _Network(
-        rng.normal(0, 0.6 / inputs**0.5, (inputs + 1, _WIDTH)),
-        rng.normal(0, 0.8 / _WIDTH**0.5, (_WIDTH + 1, _WIDTH)),
-        np.zeros(_WIDTH + inputs + 1),
+    """By Levenberg-Marquardt: on networks this small it gets digits further than gradient descent.
+
+    Each weight has a standard normal prior, and the noise is unknown. So the loss is the squared
+    error times `exp(weights @ weights / rows)`, and weights decay only as far as errors remain.
+    """
+    inputs, least, caution = Z.shape[1], math.inf, _CAUTION
+    start = _Network(
+        rng.normal(0, _FIRST_SPREAD / inputs**0.5, (inputs + 1, _WIDTH)),
+        rng.normal(0, _SECOND_SPREAD / _WIDTH**0.5, (_WIDTH + 1, _WIDTH)),
+        rng.normal(0, _FIRST_SPREAD / _WIDTH**0.5, _WIDTH + inputs + 1),
     )
-    damping = 1.0
-    for _ in range(_PASSES):
-        output, fed, slopes = network.run(Z)
-        residual, weights = roots * (target - output), np.concatenate([a.ravel() for a in network])
+
+    def linearise(weights: Array) -> Array | None:
+        nonlocal least, caution
+        if least < math.inf and run.seconds_left == 0:
+            return None
+        output, fed, slopes = start.with_weights(weights).run(Z)
+        residual, prior = roots * (target - output), np.exp(weights @ weights / len(Z))
+        if not (loss := prior * (residual @ residual)) < least:  # a failed step needs no slopes
+            caution /= _EASING
+            return None
+        least, decay, caution = loss, np.mean(residual**2), caution * _EASING
         blocks = (a[:, :, None] * b[:, None] for a, b in zip(fed, slopes, strict=True))
         jacobian = np.hstack([block.reshape(len(Z), -1) for block in blocks]) * roots[:, None]
-        decay = _DECAY * np.mean(residual**2)
-        normal, gradient = jacobian.T @ jacobian, jacobian.T @ residual - decay * weights
-        loss = residual @ residual + decay * weights @ weights
-        while damping < 1e8:
-            factor = linalg.cho_factor(
-                normal + (damping + decay) * np.eye(len(normal)), check_finite=False
-            )
-            trial = network.moved(step := linalg.cho_solve(factor, gradient, check_finite=False))
-            left = roots * (target - trial.run(Z)[0])
-            if left @ left + decay * np.square(weights + step).sum() < loss:
-                network, damping = trial, max(damping / 5, 1e-9)
-                break
-            damping *= 4
+        gram = gram_matrix(jacobian, residual)
+        gram[:-1, :-1] += (decay + caution) * np.eye(len(weights))
+        gram[-1, :-1] = gram[:-1, -1] = gram[-1, :-1] - decay * weights
         run.spend(1)
-        if loss < 1e-14 * len(Z) or damping >= 1e8 or run.seconds_left == 0:
-            break
-    return network
+        return prior * gram
+
+    first = np.concatenate([matrix.ravel() for matrix in start])
+    found = minimise(linearise, first, max_passes=_PASSES, least_gain=_CLOSE_ENOUGH * len(Z))
+    return start.with_weights(found.values)
 
 
 @attrs.frozen(eq=False)
@@ -83,14 +95,14 @@ class _Axes:
     @classmethod
     def of(cls, values: Array, logarithms: bool = True) -> _Axes:
         signs: Any = logarithms * (1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0))
-        scales = np.abs(values).max(axis=0) + 1e-300
+        scales = np.abs(values).max(axis=0) + _TINY
         bent = cls(signs, np.zeros(len(signs)), np.where(signs, 1, scales)).forward(values)
         back = np.where(signs, 1, scales)
-        return cls(signs, bent.mean(axis=0) * back, (bent.std(axis=0) + 1e-100) * back)
+        return cls(signs, bent.mean(axis=0) * back, (bent.std(axis=0) + _TINY**0.25) * back)
 
     def forward(self, values: Array) -> Array:
         return (
-            np.where(self.signs, np.log(np.abs(values) + 1e-300), values) - self.means
+            np.where(self.signs, np.log(np.abs(values) + _TINY), values) - self.means
         ) / self.spreads
 
     def backward(self, standard: Array) -> Array:
@@ -110,7 +122,7 @@ class Surrogate:
     @classmethod
     def fit(cls, rows: Rows, run: Run) -> Surrogate:
         """In logarithms; or without, if that is rough, as it is for a target that touches 0."""
-        with run.share(0.6) as part:
+        with run.share(_LOGARITHMS_SHARE) as part:
             first = cls._fit(rows, True, part)
         if first._roughness(rows.X) < _SMOOTH or run.expired:
             return first
@@ -118,7 +130,7 @@ class Surrogate:
 
     def _roughness(self, X: Array) -> float:
         one, other = self(X)[0]
-        return float(np.median(np.abs(one - other) / (np.abs(one + other) + 1e-300)))
+        return float(np.median(np.abs(one - other) / (np.abs(one + other) + _TINY)))
 
     @classmethod
     def _fit(cls, rows: Rows, logarithms: bool, run: Run) -> Surrogate:

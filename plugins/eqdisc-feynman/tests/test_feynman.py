@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from eqdisc_feynman import Feynman
-from eqdisc_feynman.splitting import Splitter
+from eqdisc_feynman.pieces import Splitter
 from eqdisc_feynman.surrogate import Surrogate
 
 import eqdisc

@@ -12,11 +12,12 @@ from eqdisc import Problem, Proposal, Run, Scaling
 from eqdisc.expr import Const, Expr, Var, call
 from eqdisc.numerics import Array, evaluate
 
-_ROWS = 2000
-_MAX_LENGTH = 60
-_GUARD = 0.001
+_ROWS = 2000  # enough to tell forms apart; the host refits on all
+_MAX_LENGTH = 60  # nodes in a program that is proposed: longer ones are bloat, and slow to polish
+_GUARD = 0.001  # gplearn's own: below it, a divisor or a logarithm's argument counts as zero
+_PROGRESS = 0.99  # of the record at its length, under which a program is worth polishing
 _UNLIMITED_GENERATIONS = 20  # gplearn's own default, for a run with no limit at all
-_EXACT = 1e-12
+_EXACT = 1e-12  # rounding error, on a target of size 1
 
 
 def evolve(options: dict[str, Any], problem: Problem, run: Run) -> Iterator[Proposal]:
@@ -39,7 +40,7 @@ def evolve(options: dict[str, Any], problem: Problem, run: Run) -> Iterator[Prop
         ):
             if (
                 program.length_ <= _MAX_LENGTH
-                and program.raw_fitness_ < 0.99 * records[program.length_]
+                and program.raw_fitness_ < _PROGRESS * records[program.length_]
             ):
                 records[program.length_ :] = np.minimum(
                     records[program.length_ :], program.raw_fitness_

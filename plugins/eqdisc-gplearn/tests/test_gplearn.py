@@ -34,3 +34,18 @@ def test_tiny_inputs_give_the_equation_that_is_scored():
     result = eqdisc.discover(X, X[:, 0] / X[:, 1], method="gplearn", max_evaluations=1500)
     assert str(result.best) == "x0/x1"
     assert len(result.front) > 1
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"p_crossover": 0.9}, {"p_point_mutation": 1}, {"p_crossover": 0.8, "p_hoist_mutation": 0.2}],
+)
+def test_chances_that_are_not_given_make_room(plane, given):
+    method = Gplearn(population_size=30, generations=2, **given)
+    assert {name: method.chances[name] for name in given} == pytest.approx(given)
+    assert eqdisc.discover(plane, "y", method=method).front
+
+
+def test_chances_above_one_in_all_are_refused():
+    with pytest.raises(eqdisc.OptionError, match="at most 1"):
+        Gplearn(p_crossover=0.9, p_point_mutation=0.2)

@@ -8,12 +8,12 @@ import attrs
 lazy import numpy as np
 lazy from sklearn import linear_model
 lazy from sklearn.exceptions import ConvergenceWarning
-lazy from sklearn.linear_model import LinearRegression
 
 import eqdisc
-lazy from eqdisc.numerics import ReducedSystem
+lazy from eqdisc.numerics import RESOLUTION, ReducedSystem, select_terms
 
 _MAGNIFIED = 1e6  # lars_path stops at an absolute penalty of 1e-7, which would hide small terms
+_MAX_SWEEPS = 100_000  # of coordinate descent, which is slow on columns that are much alike
 
 
 @attrs.frozen(kw_only=True)
@@ -31,7 +31,6 @@ class Lasso(eqdisc.SparseRegressor):
         return self.alpha is None
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-
         # scikit-learn divides the squared error by the rows that it is given.
         share = system.rows / len(system.target)
         with warnings.catch_warnings():
@@ -43,7 +42,7 @@ class Lasso(eqdisc.SparseRegressor):
                 )
             else:
                 model = linear_model.Lasso(
-                    self.alpha * share, fit_intercept=False, max_iter=100_000
+                    self.alpha * share, fit_intercept=False, max_iter=_MAX_SWEEPS
                 )
                 path = [model.fit(system.matrix, system.target).coef_]
         return map(eqdisc.Coefficients, path)
@@ -56,10 +55,8 @@ class LeastSquares(eqdisc.SparseRegressor):
     backend: ClassVar = "sklearn.linear_model"
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-
-        model = LinearRegression(fit_intercept=False)
-        if "tol" in model.get_params():  # from 1.9 on, small singular values are cut off at `tol`
-            model.set_params(tol=1e-13)
+        # The default `tol` cuts off singular values that an exact fit may need.
+        model = linear_model.LinearRegression(fit_intercept=False, tol=RESOLUTION)
         yield eqdisc.Coefficients(model.fit(system.matrix, system.target).coef_)
 
 
@@ -71,28 +68,9 @@ class Stepwise(eqdisc.SparseRegressor):
     beam: int = eqdisc.option(12, "sets of terms kept at each size", low=1)
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-
-        matrix, width = system.matrix, system.matrix.shape[1]
-        norms, supports = np.square(matrix).sum(axis=0), [frozenset[int]()]
-        for _ in range(min(self.max_terms, *matrix.shape)):
-            errors = {}
-            for support in supports:
-                basis = np.linalg.qr(matrix[:, sorted(support)])[0]
-                left, residual = (a - basis @ (basis.T @ a) for a in (matrix, system.target))
-                novelty = np.square(left).sum(axis=0)
-                gains = np.square(residual @ left) / np.where(
-                    novelty > 1e-20 * norms, novelty, np.inf
-                )
-                for j in np.argsort(-gains, kind="stable")[: self.beam].tolist():
-                    if gains[j] > 0:
-                        errors[support | {j}] = np.square(
-                            residual - left[:, j] * (residual @ left[:, j]) / novelty[j]
-                        ).sum()
-            supports = sorted(errors, key=errors.__getitem__)[: self.beam]
-            for support in supports:
-                yield eqdisc.Coefficients(system.refit(np.isin(np.arange(width), list(support))))
-            if not supports or errors[supports[0]] < 1e-24 * (system.target @ system.target):
-                return
+        columns = np.arange(system.matrix.shape[1])
+        for support, _ in select_terms(system, self.max_terms, self.beam):
+            yield eqdisc.Coefficients(system.refit(np.isin(columns, list(support))))
 
 
 @eqdisc.hookimpl

@@ -9,8 +9,8 @@ import attrs
 import eqdisc
 from eqdisc.expr import Call, Expr, Var, call, mul, parse
 
-_DEFAULT_COLUMNS = 800
-_COUNTABLE = 20_000
+_DEFAULT_COLUMNS = 800  # two rounds on six inputs, which the sparse methods solve in seconds
+_COUNTABLE = 20_000  # terms that can be built, and so counted exactly, in a moment
 
 
 def _inputs(schema: eqdisc.Schema) -> list[Expr]:

@@ -9,6 +9,7 @@ import eqdisc
 lazy from eqdisc.numerics import ReducedSystem
 lazy from eqdisc_rvm.evidence import maximise_evidence
 
+# From terms that are beyond doubt down to the usual RVM, which keeps many chance ones.
 _EVIDENCE_SWEEP = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 
 
@@ -24,7 +25,6 @@ class RelevanceVectorMachine(eqdisc.SparseRegressor):
     )  # fmt: skip
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-
         for bar in _EVIDENCE_SWEEP if self.evidence is None else [self.evidence]:
             yield eqdisc.Coefficients(*maximise_evidence(system, bar))
 

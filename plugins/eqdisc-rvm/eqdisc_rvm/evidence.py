@@ -9,16 +9,16 @@ import numpy as np
 from eqdisc.numerics import Array, ReducedSystem
 
 _MIN_VARIANCE = 1e-20  # the target has a mean square of 1
-_MAX_STEPS = 1000
-_MIN_GAIN = 1e-4
+_FIRST_VARIANCE = 0.1  # of the noise, as Tipping and Faul start it
+_MAX_STEPS = 1000  # ends a cycle of adding and dropping one term
+_MIN_GAIN = 1e-4  # in log evidence; a smaller step changes no term's place
+_SETTLED = 1e-3  # the relative change of the noise, far inside its own uncertainty
 
 
 def maximise_evidence(system: ReducedSystem, bar: float) -> tuple[Array, Array]:
-    """Posterior means and standard deviations. A term stays if its squared
-    z-score exceeds `bar`.
-    """
+    """Posterior means and standard deviations. A term needs a squared z-score of `bar`."""
     matrix, target = system.matrix, system.target
-    precisions, variance = np.full(matrix.shape[1], np.inf), 0.1 / bar
+    precisions, variance = np.full(matrix.shape[1], np.inf), _FIRST_VARIANCE / bar
     for _ in range(_MAX_STEPS):
         means, variances, sparsity, quality = _posterior(matrix, target, precisions, variance)
         active = np.isfinite(precisions)
@@ -32,7 +32,7 @@ def maximise_evidence(system: ReducedSystem, bar: float) -> tuple[Array, Array]:
         estimate = max(
             system.squared_error(means) / max(system.rows - determined, 1), _MIN_VARIANCE
         )
-        if gains.max() < _MIN_GAIN and abs(estimate / variance - 1) < 1e-3:
+        if gains.max() < _MIN_GAIN and abs(estimate / variance - 1) < _SETTLED:
             break
         precisions[gains.argmax()] = wanted[gains.argmax()]
         variance = estimate if active.any() or not relevant.any() else variance

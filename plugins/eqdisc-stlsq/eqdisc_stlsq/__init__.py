@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import attrs
+lazy import numpy as np
 lazy import pysindy
 
 import eqdisc
 lazy from eqdisc.numerics import ReducedSystem
 
+# Three to a decade where noise sets the cut, and one below that, where only exact data reach.
 _THRESHOLDS = tuple(10 ** (-k / 3) for k in range(1, 10)) + tuple(10.0**-k for k in range(4, 10))
-_RIDGES_PER_ROW = (1e-3, 1e-13)  # a strong one steadies alike columns; a weak one is exact
-_MAX_GREEDY_STEPS = 40
+_STRONG_RIDGE = 1e-3  # for each row: it steadies columns that are much alike
+_WEAK_RIDGE = 1e-13  # for each row: it leaves an exact fit exact
+_PYSINDY_RIDGE = 0.05  # its own default, which those who give a threshold expect
+_RELAXATION = 100  # over the rows: SR3's tie to the sparse solution is then 1% of the data's pull
 
 
 def _fit(name: str, system: ReducedSystem, **options: Any) -> Any:
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a sweep is bound to meet settings that keep no term
         # pysindy's own refit cuts off small singular values, so ours is used in its place.
@@ -25,6 +28,15 @@ def _fit(name: str, system: ReducedSystem, **options: Any) -> Any:
 
 def _refitted(system: ReducedSystem, coefficients: Any) -> eqdisc.Coefficients:
     return eqdisc.Coefficients(system.refit(coefficients.ravel() != 0))
+
+
+def _stepped(name: str, system: ReducedSystem, steps: int) -> list[Any]:
+    """The solution at each step, the sparsest first.
+
+    pysindy's history never has the one with every term, so that is added.
+    """
+    history = _fit(name, system, alpha=_WEAK_RIDGE * system.rows, max_iter=steps).history_
+    return [*sorted(history, key=np.count_nonzero), np.ones(system.matrix.shape[1])]
 
 
 @attrs.frozen(kw_only=True)
@@ -53,7 +65,8 @@ class Stlsq(_Thresholded):
     )
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        swept = [ridge * system.rows for ridge in _RIDGES_PER_ROW] if self.scaled else [0.05]
+        ridges = [_STRONG_RIDGE * system.rows, _WEAK_RIDGE * system.rows]
+        swept = ridges if self.scaled else [_PYSINDY_RIDGE]
         for threshold in self.thresholds:
             for alpha in swept if self.alpha is None else [self.alpha]:
                 yield _refitted(
@@ -66,7 +79,7 @@ class Sr3(_Thresholded):
     """Sparse relaxed regularised regression."""
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        relaxation = 100 / system.rows if self.scaled else 1.0
+        relaxation = _RELAXATION / system.rows if self.scaled else 1.0
         for threshold in self.thresholds:
             weight = threshold**2 / (2 * relaxation)
             fitted = _fit("SR3", system, reg_weight_lam=weight, relax_coeff_nu=relaxation)
@@ -80,8 +93,8 @@ class Ssr(eqdisc.SparseRegressor):
     backend: ClassVar = "pysindy"
 
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        steps = _fit("SSR", system, alpha=1e-13 * system.rows, max_iter=system.matrix.shape[1] + 1)
-        return (_refitted(system, coefficients) for coefficients in reversed(steps.history_))
+        steps = _stepped("SSR", system, system.matrix.shape[1] + 1)
+        return (_refitted(system, coefficients) for coefficients in steps)
 
 
 @attrs.frozen(kw_only=True)
@@ -90,10 +103,11 @@ class Frols(eqdisc.SparseRegressor):
 
     backend: ClassVar = "pysindy"
 
+    max_steps: int = eqdisc.option(40, "the most terms that are added one at a time", low=1)
+
     def path(self, system: ReducedSystem) -> Iterator[eqdisc.Coefficients]:
-        count = min(*system.matrix.shape, _MAX_GREEDY_STEPS)
-        steps = _fit("FROLS", system, alpha=1e-13 * system.rows, max_iter=count)
-        return (_refitted(system, coefficients) for coefficients in steps.history_[:count])
+        steps = _stepped("FROLS", system, min(*system.matrix.shape, self.max_steps))
+        return (_refitted(system, coefficients) for coefficients in steps)
 
 
 @eqdisc.hookimpl

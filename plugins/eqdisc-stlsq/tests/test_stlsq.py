@@ -26,3 +26,10 @@ def test_a_given_threshold_acts_on_unscaled_coefficients(plane):
             frame, "y", method=Stlsq(threshold=threshold), library="identity"
         ).best
         assert set(map(str, best.sympy().free_symbols)) == names
+
+
+@pytest.mark.parametrize("method", ["stlsq", "sr3", "ssr", "frols"])
+@pytest.mark.parametrize(("inputs", "law"), [("a", "2*a + 1"), ("abc", "2*a - 3*b + 4*c")])
+def test_a_law_that_needs_every_term(plane, method, inputs, law):
+    result = eqdisc.discover(plane[[*inputs]], plane.eval(law), method=method, library="identity")
+    assert str(result.best) == law

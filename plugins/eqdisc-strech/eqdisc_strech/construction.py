@@ -9,31 +9,36 @@ import numpy as np
 
 from eqdisc import Problem, Proposal, Rows, Run, Scaling
 from eqdisc.expr import named_constants, unname_constants
-from eqdisc.numerics import fit_constants
+from eqdisc.numerics import fit_constants, fit_nats
 from eqdisc_strech.program import Choices, Outcome, Program
 from eqdisc_strech.trees import BINARY, UNARY, UNIT, Symbol, Tree, depth_of, nodes_below
-from eqdisc_strech.visiting import Symbols
+from eqdisc_strech.visitor import Symbols
 
-_ROWS = 500
-_EXACT_ROWS, _GROWING_ROWS, _BOUNDING_ROWS = 6, 6, 24  # in a program
-_STARTS = 4
-_NEIGHBOURHOOD_NODES = 400  # of branch and bound
-_UNLIMITED_NODES = 20_000
+_ROWS = 500  # on which each tree that is reached is fitted, in well under a millisecond
+_EXACT_ROWS = _GROWING_ROWS = 6  # in a program: each row adds a variable for every node
+_BOUNDING_ROWS = 24  # in a proof, which seldom finishes with more
+_JUDGED_ROWS = 24  # a tree is ranked as if on so few: its errors are of form, not noise
+_STARTS = 4  # either sign of the first two sums
+_START_SIZE = 0.6  # of a sum's constant: not 1, at which like terms cancel
+_PASSES = 30  # of a tree's fit, which has few constants
+_NEIGHBOURHOOD_NODES = 400  # of branch and bound: about the trees in one freed branch
+_UNLIMITED_NODES = 20_000  # for a run with no limit at all: some seconds
+_MOST_NODES = 2**31  # that SCIP can count
 _EXACT = 1e-18  # a mean squared error, on a target whose mean square is 1
-_GAP_TOLERANCE = 0.002
-_NODE_PRICE = 0.2  # in log error, when choosing a tree to grow
-_NEWS = 8  # trees proposed at once
-_PATIENCE = 5  # trees grown with no gain
+_GAP_TOLERANCE = 0.002  # twice the solver's own, at which a tree counts as proved
+_SAME_ERROR = 1e-3  # the share by which two fits of one tree may differ
+_LOOSER_CEILING = 1.5  # times a tree's error: on a few rows, a better tree may look worse
+_NEWS = 8  # trees proposed at once; each costs the host a polish
+_PATIENCE = 5  # trees grown with no gain, after which the rest are seldom better
+# Shares of the budget that is left. Seeking no error is the likelier to succeed, so it gets more.
+_HEAD_START_SHARE, _LEVEL_SHARE, _EXACT_SHARE = 0.25, 0.5, 0.6
+_EXACT_TURNS, _LEAST_TURNS = 1.5, 0.6  # fair shares of a neighbourhood: most end early
 
 
 class _Fitted(NamedTuple):
     error: float
+    nats: float
     tree: Tree
-
-    @property
-    def score(self) -> float:
-        size = len(self.tree.symbols) + 2 * list(self.tree.symbols.values()).count("add")
-        return math.log(self.error + _EXACT) + _NODE_PRICE * size
 
 
 def construct(problem: Problem, run: Run, depth: int, max_depth: int) -> Iterator[Proposal]:
@@ -42,11 +47,11 @@ def construct(problem: Problem, run: Run, depth: int, max_depth: int) -> Iterato
         yield from search.news()
         for level in range(1, depth + 1):
             if level > 1:  # a good tree in hand lets the solver prune
-                with run.share(0.25) as part:
+                with run.share(_HEAD_START_SHARE) as part:
                     search.grow(level, part)
                 yield from search.news()
             if not search.over:
-                search.exhaust(level, 0.5 if max_depth > level else 1.0)
+                search.exhaust(level, _LEVEL_SHARE if max_depth > level else 1.0)
                 yield from search.news()
         idle = 0
         while idle < _PATIENCE and max_depth > depth and not search.over:
@@ -76,7 +81,7 @@ class _Search:
 
     def _best(self, depth: float = math.inf) -> _Fitted:
         fits = (fit for fit in self._fitted.values() if fit.tree.depth <= depth)
-        return min(fits, key=lambda fit: (max(fit.error, _EXACT / 2), fit.score))
+        return min(fits, key=lambda fit: (max(fit.error, _EXACT / 2), fit.nats))
 
     @property
     def exact(self) -> bool:
@@ -99,8 +104,8 @@ class _Search:
 
     def news(self) -> Iterator[Proposal]:
         """The trees that have led since the last call."""
-        news, self._news = sorted(self._news, key=lambda fit: fit.score)[:_NEWS], []
-        for error, tree in news:
+        news, self._news = sorted(self._news, key=lambda fit: fit.nats)[:_NEWS], []
+        for error, _, tree in news:
             details = {"depth": tree.depth, "exact": error < _EXACT}
             expr = unname_constants(tree.named_expr())
             for proposal in self._scaling.proposals(expr, self._run):
@@ -109,12 +114,12 @@ class _Search:
     def exhaust(self, depth: int, share: float) -> None:
         """Search every tree up to a depth: for one with no error, and then for the least."""
         choices = self._free(1, depth)
-        with self._run.share(0.6 * share) as run:
+        with self._run.share(_EXACT_SHARE * share) as run:
             self._seek_exact(choices, run, None)
         if not self.over:
             count = len(self._rows.y)
-            with self._run.share(0.4 * share / (1 - 0.6 * share)) as run:
-                ceiling = 1.001 * self._best(depth).error * count
+            with self._run.share((1 - _EXACT_SHARE) * share / (1 - _EXACT_SHARE * share)) as run:
+                ceiling = (1 + _SAME_ERROR) * self._best(depth).error * count
                 bound = self._seek_least(
                     choices, self._some_rows(_BOUNDING_ROWS), ceiling, run, None
                 )
@@ -127,24 +132,28 @@ class _Search:
         if not fresh or self.over:
             return False
         key, before = (
-            min(fresh, key=lambda k: fresh[k].score),
-            min(f.score for f in self._fitted.values()),
+            min(fresh, key=lambda k: fresh[k].nats),
+            min(f.nats for f in self._fitted.values()),
         )
         self._grown.add((key, max_depth))
-        error, tree = fresh[key]
+        error, _, tree = fresh[key]
         around = list(self._neighbourhoods(tree, max_depth))
         for k, choices in enumerate(around):
             if not (self.exact or run.expired):
-                with run.share(min(1.5 / (len(around) - k), 0.5)) as part:
+                with run.share(min(_EXACT_TURNS / (len(around) - k), _LEVEL_SHARE)) as part:
                     self._seek_exact(choices, part, _NEIGHBOURHOOD_NODES)
         rows = self._some_rows(_GROWING_ROWS)
         for k, choices in enumerate(around):
             if not (self.exact or run.expired):
-                with run.share(0.6 / (len(around) - k)) as part:
+                with run.share(_LEAST_TURNS / (len(around) - k)) as part:
                     self._seek_least(
-                        choices, rows, 1.5 * error * len(rows.y), part, _NEIGHBOURHOOD_NODES
+                        choices,
+                        rows,
+                        _LOOSER_CEILING * error * len(rows.y),
+                        part,
+                        _NEIGHBOURHOOD_NODES,
                     )
-        return min(fit.score for fit in self._fitted.values()) < before
+        return min(fit.nats for fit in self._fitted.values()) < before
 
     def _neighbourhoods(self, tree: Tree, max_depth: int) -> Iterator[Choices]:
         def held(own: Tree) -> dict[int, list[Symbol]]:
@@ -187,7 +196,7 @@ class _Search:
 
     def _solve(self, program: Program, proving: bool, run: Run, max_nodes: int | None) -> Outcome:
         if run.max_evaluations is not None:
-            max_nodes = min(max(run.max_evaluations - run.evaluations, 1), max_nodes or 2**31)
+            max_nodes = min(max(run.max_evaluations - run.evaluations, 1), max_nodes or _MOST_NODES)
         elif run.deadline == math.inf:
             max_nodes = max_nodes or _UNLIMITED_NODES
         outcome = program.solve(self._visit, proving, run.seconds_left, max_nodes)
@@ -202,18 +211,20 @@ class _Search:
             return False
         self._visited.add(key)
         sums = [node for node, symbol in symbols.items() if symbol == "add"]
-        starts = itertools.islice(itertools.product((0.6, -0.6), repeat=len(sums)), _STARTS)
+        signs = itertools.product((_START_SIZE, -_START_SIZE), repeat=len(sums))
+        starts = itertools.islice(signs, _STARTS)
         trees = (Tree(symbols, dict(zip(sums, start, strict=True))) for start in starts)
         return any(self._fit(tree) < _EXACT for tree in trees)
 
     def _fit(self, tree: Tree) -> float:
         """Fit a tree's constants on all rows, keep it, and give its error."""
-        fit = fit_constants(tree.named_expr(), *self._rows, max_passes=30)
+        fit = fit_constants(tree.named_expr(), *self._rows, max_passes=_PASSES)
         key, error = unname_constants(fit.expr).shape, fit.rms * fit.rms
-        if error < 0.999 * getattr(self._fitted.get(key), "error", math.inf):
+        if error < (1 - _SAME_ERROR) * getattr(self._fitted.get(key), "error", math.inf):
             constants = {int(name[1:]): c.value for name, c in named_constants(fit.expr).items()}
-            fitted = _Fitted(error, tree._replace(constants=constants))
-            if not any(r.error <= error and r.score <= fitted.score for r in self._fitted.values()):
+            nats = fit_nats(fit, _JUDGED_ROWS, self._rows.X.shape[1], resolution=_EXACT**0.5)
+            fitted = _Fitted(error, nats, tree._replace(constants=constants))
+            if not any(r.error <= error and r.nats <= fitted.nats for r in self._fitted.values()):
                 self._news.append(fitted)
             self._fitted[key] = fitted
         return error

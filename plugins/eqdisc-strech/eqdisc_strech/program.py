@@ -14,10 +14,16 @@ from pyscipopt import quicksum
 
 from eqdisc import Rows
 from eqdisc_strech.trees import BINARY, UNARY, UNIT, Symbol, Tree
-from eqdisc_strech.visiting import Symbols, Visitor
+from eqdisc_strech.visitor import Symbols, Visitor
 
-_MAX_VALUE, _MAX_CONSTANT = 30.0, 20.0  # on columns with a root mean square of 1
-_MIN_SIZE = 0.02  # of one over the tree's factor
+# On columns with a root mean square of 1. Wider bounds weaken the relaxations that prune.
+_MAX_VALUE, _MAX_CONSTANT = 30.0, 20.0
+_MIN_SIZE = 0.02  # of one over the tree's factor; at 0, a tree worth 0 would fit any target
+_GAP = 1e-3  # at which a least error counts as found
+_FIRST = 10**6  # a priority above all of SCIP's own
+_ROOT_PRIORITY = 1000  # for branching; each later node has one less, so trees grow from the root
+_VISIT_PRIORITY = 100  # above integrality and the nonlinear constraints, so it sees trees first
+_SEEDS, _MOST_SECONDS = 2**30, 1e9  # that SCIP accepts
 
 Choices = Mapping[int, Sequence[Symbol]]
 """The symbols that each node may have."""
@@ -34,16 +40,16 @@ class Program:
     def __init__(self, choices: Choices, rows: Rows, seed: int) -> None:
         self._model = model = pyscipopt.Model()
         model.hideOutput()
-        model.setParams({"randomization/randomseedshift": seed % 2**30, "misc/catchctrlc": False})
+        model.setParams({"randomization/randomseedshift": seed % _SEEDS, "misc/catchctrlc": False})
         model.setSeparating(pyscipopt.SCIP_PARAMSETTING.OFF)
         model.setHeuristics(pyscipopt.SCIP_PARAMSETTING.OFF)
         model.setPresolve(pyscipopt.SCIP_PARAMSETTING.FAST)
-        model.setParams({"propagating/obbt/freq": -1, "branching/inference/priority": 10**6})
+        model.setParams({"propagating/obbt/freq": -1, "branching/inference/priority": _FIRST})
         model.setParams({"conflict/enable": False, "misc/usesymmetry": 0})
         self._rows, self._nodes = rows, sorted(choices)
         self._has = {(n, s): model.addVar(vtype="B") for n in self._nodes for s in choices[n]}
         for (node, _), variable in self._has.items():
-            model.chgVarBranchPriority(variable, max(1000 - node, 1))
+            model.chgVarBranchPriority(variable, max(_ROOT_PRIORITY - node, 1))
         summing = [0, *(node for node in self._nodes if "add" in choices[node])]
         self._constants = {n: model.addVar(lb=-_MAX_CONSTANT, ub=_MAX_CONSTANT) for n in summing}
         self._choices, self._inputs = choices, range(rows.X.shape[1])
@@ -144,7 +150,7 @@ class Program:
         total = model.addVar(ub=ceiling)
         model.addCons(quicksum(squares) <= total)
         model.setObjective(total)
-        model.setParam("limits/gap", 1e-3)
+        model.setParam("limits/gap", _GAP)
 
     def solve(
         self, visit: Callable[[Symbols], bool], proving: bool, seconds: float, max_nodes: int | None
@@ -152,9 +158,11 @@ class Program:
         """`visit` is shown each tree that is reached, and may end the solve."""
         model, visitor = self._model, Visitor(self._has, visit, cutting=not proving)
         model.includeConshdlr(
-            visitor, "visitor", "", enfopriority=100, chckpriority=-1, needscons=False
+            visitor, "visitor", "", enfopriority=_VISIT_PRIORITY, chckpriority=-1, needscons=False
         )
-        model.setParams({"limits/time": min(seconds, 1e9), "limits/totalnodes": max_nodes or -1})
+        model.setParams(
+            {"limits/time": min(seconds, _MOST_SECONDS), "limits/totalnodes": max_nodes or -1}
+        )
         with ThreadPoolExecutor(1) as pool:  # so that Ctrl-C reaches Python, and not a callback
             try:
                 pool.submit(model.optimizeNogil).result()

@@ -11,7 +11,9 @@ lazy import pandas
 import eqdisc
 lazy from eqdisc.columns import as_numbers
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
+
+_LEAST_SAMPLES = 16  # with fewer, the figures of fidelity mean nothing
 
 
 @attrs.frozen(repr=False)
@@ -49,8 +51,8 @@ def explain(
 
     if not callable(getattr(model, "predict", None)):
         raise eqdisc.OptionError("the model must have a predict method")
-    if samples < 16:
-        raise eqdisc.OptionError(f"samples must be at least 16, not {samples!r}")
+    if samples < _LEAST_SAMPLES:
+        raise eqdisc.OptionError(f"samples must be at least {_LEAST_SAMPLES}, not {samples!r}")
     names, box = _box(model, ranges)
     points = np.random.default_rng(random_state).uniform(
         box[:, 0], box[:, 1], (2 * samples, len(names))
@@ -67,7 +69,6 @@ def explain(
 
 
 def _box(model: Any, ranges: Mapping[str, Range] | Sequence[Range]) -> tuple[list[str], Any]:
-
     known = list(getattr(model, "feature_names_in_", ()))
     if isinstance(ranges, Mapping):
         names = known or list(ranges)
@@ -86,7 +87,6 @@ def _box(model: Any, ranges: Mapping[str, Range] | Sequence[Range]) -> tuple[lis
 
 
 def _ask(model: Any, names: list[str], points: Any) -> Any:
-
     named = hasattr(model, "feature_names_in_")
     answers = model.predict(pandas.DataFrame(points, columns=names) if named else points)
     answers = as_numbers(answers, "the model's prediction")

@@ -8,7 +8,9 @@ from pyscipopt import SCIP_RESULT, quicksum
 
 from eqdisc_strech.trees import Symbol
 
-Symbols = Mapping[int, Symbol]
+type Symbols = Mapping[int, Symbol]
+
+_WHOLE = 1e-4  # a relaxed choice this near to 0 or 1 is made
 
 
 class Visitor(pyscipopt.Conshdlr):
@@ -25,7 +27,7 @@ class Visitor(pyscipopt.Conshdlr):
 
     def consenfolp(self, *_: object) -> dict[str, Any]:
         values = {pair: self.model.getSolVal(None, has) for pair, has in self._has.items()}
-        if any(1e-4 < value < 1 - 1e-4 for value in values.values()):
+        if any(_WHOLE < value < 1 - _WHOLE for value in values.values()):
             return {"result": SCIP_RESULT.FEASIBLE}
         chosen = [pair for pair, value in values.items() if value > 0.5]
         if self._visit(dict(chosen)):

@@ -11,15 +11,20 @@ import eqdisc
 from eqdisc import Problem, Proposal, Regressor, Rows, Run
 from eqdisc import expr as ex
 from eqdisc.expr import Expr
-from eqdisc.numerics import evaluate, fit_constants, formula_nats, root_mean_square
-from eqdisc_feynman.splitting import Piece, Splitter
+from eqdisc.numerics import evaluate, fit_constants, fit_nats
+from eqdisc_feynman.pieces import Piece, Splitter
 from eqdisc_feynman.surrogate import Surrogate
 
-_ROWS, _MIN_ROWS, _MAX_INPUTS = 1000, 60, 16
-_SURROGATE_SHARE = 0.35
-_SHARES = (0.25, 0.65)  # of the budget that is left, for each attempt on the pieces
-_RIVALS = 5
-_EXACT = 1e-10
+_ROWS = 1000  # about three for each weight of a network
+_MIN_ROWS, _MAX_INPUTS = 60, 16  # beyond these, the networks' slopes are too rough to test
+_SURROGATE_SHARE = 0.35  # of the budget, at most; training usually ends sooner
+_SHARES = (0.25, 0.65)  # of the budget that is left: a quick attempt on the pieces, then a long one
+_PARTS_SHARE = 0.6  # of a piece's budget; the rest is for its hardest part, once others are known
+_RIVALS = 5  # formulas kept for each piece: the surrogate's errors may hide which is right
+_NOISE_PER_GAP = 6  # times the twins' median gap, which covers their worst rows too
+_LEAST_NOISE = 1e-6  # of the values: no network is closer than this
+_PASSES = 30  # of a fit that starts close
+_EXACT = 1e-10  # rounding error, as a share of the target
 
 
 class _Solution(NamedTuple):
@@ -69,7 +74,7 @@ class _Solver:
             return _ranked(found.front[: 2 * _RIVALS], rows)
         fronts = []
         for k, part in enumerate(piece.parts):
-            with run.share(0.6 / (len(piece.parts) - 0.6 * k)) as own:
+            with run.share(_PARTS_SHARE / (len(piece.parts) - _PARTS_SHARE * k)) as own:
                 fronts.append(self.solve(part, _surrogate_rows(part, rows, run.seed), own))
         if not all(fronts):
             return []
@@ -89,7 +94,7 @@ def _surrogate_rows(piece: Piece, rows: Rows, seed: int) -> Rows:
     """The piece's values, with enough noise that no leaf will chase the surrogate's errors."""
     mean, gaps = piece.values.mean(axis=0), np.abs(piece.values[0] - piece.values[1])
     sizes = np.abs(mean) if np.ptp(np.sign(mean)) == 0 else np.full(len(mean), mean.std())
-    sigmas = sizes * (6 * np.median(gaps / sizes) + 1e-6)
+    sigmas = sizes * (_NOISE_PER_GAP * np.median(gaps / sizes) + _LEAST_NOISE)
     return Rows(rows.X, np.random.default_rng(seed).normal(mean, sigmas), np.ones(len(mean)))
 
 
@@ -126,10 +131,9 @@ def _joined(piece: Piece, fronts: Sequence[Sequence[_Solution]], rows: Rows) -> 
 def _ranked(exprs: Sequence[Expr], rows: Rows) -> list[_Solution]:
     """The formulas refitted, by description length."""
     X, y, weights = rows.take(np.isfinite(rows.y * rows.weights))
-    size, solutions = root_mean_square(np.sqrt(weights) * y) or 1.0, []
+    solutions = []
     for expr in exprs:
-        fit = fit_constants(ex.loosen(expr, inside=True), X, y, weights, max_passes=30)
-        if math.isfinite(error := max(fit.rms / size, _EXACT / 10)):
-            nats = len(y) * math.log(error) + formula_nats(fit, error * size, X.shape[1])
-            solutions.append(_Solution(nats, error, fit.expr))
+        fit = fit_constants(ex.loosen(expr, inside=True), X, y, weights, max_passes=_PASSES)
+        if math.isfinite(nats := fit_nats(fit, len(y), X.shape[1], resolution=_EXACT / 10)):
+            solutions.append(_Solution(nats, fit.rms / fit.scale, fit.expr))
     return sorted(solutions, key=lambda solution: solution.nats)[:_RIVALS]

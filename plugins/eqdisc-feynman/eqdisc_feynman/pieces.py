@@ -12,9 +12,16 @@ from eqdisc.expr import Expr, inputs_of, to_text
 from eqdisc.numerics import Array, evaluate
 from eqdisc_feynman.surrogate import Surrogate
 
-_PROBES = 300
+_PROBES = 300  # rows on which slopes are compared: enough to steady a quantile
+_QUANTILE = 0.6  # of the rows' gaps; the highest ones lie at the edges, where the networks are poor
 _DOUBTS = 2.5  # times the twins' difference, within which an effect is taken as none
-_LARGEST_NONE, _SURELY_NONE = 0.12, 0.002  # as shares of the slopes
+_LARGEST_NONE = 0.12  # of the slopes: an effect this large is real, however the twins differ
+_SURELY_NONE = 0.002  # of the slopes: twins may agree this closely on an error
+_LARGEST_IRRELEVANT, _SURELY_IRRELEVANT = 0.05, 1e-7  # the same two, of the values' spread
+_NUDGE, _NUDGE_AT_ZERO = 1e-6, 1e-9  # of a value and of its range, for a slope by differences
+_UNDEFINED_DOUBT = 9.0  # where a slope is undefined: clearly above 1, so that nothing is split
+_TINY = np.finfo(float).tiny
+# The powers in a sum of two inputs, with 0 for a product; and the usual exponents in a product.
 _ORDERS = ((0, 0), *itertools.product((1, 2, -1), repeat=2))
 _EXPONENTS = (1, 2, 0.5, 3, 1 / 3, 1.5, 2 / 3, 4, 0.25, 5, 0.2)
 
@@ -67,17 +74,21 @@ class Splitter:
 
 
 def _central_row(X: Array, values: Array, clear_of_zero: bool) -> Array:
-    distances = np.square((X - np.median(X, axis=0)) / (np.ptp(X, axis=0) + 1e-300)).sum(axis=1)
+    distances = np.square((X - np.median(X, axis=0)) / (np.ptp(X, axis=0) + _TINY)).sum(axis=1)
     small = np.abs(values) < np.median(np.abs(values))
     return X[np.argmin(np.where(small & clear_of_zero, np.inf, distances))]
 
 
 def _doubt(first: Array, second: Array) -> float:
     """Below 1 if two quantities, by twin and row, are equal as far as the twins can tell."""
-    size = np.abs(first).mean(axis=0) + np.abs(second).mean(axis=0) + 1e-300
+    size = np.abs(first).mean(axis=0) + np.abs(second).mean(axis=0) + _TINY
     gaps = (first - second) / size
-    effect, error = (np.quantile(np.abs(gaps[0] + sign * gaps[1]), 0.6) for sign in (1, -1))
-    return float(np.nan_to_num(effect / min(_DOUBTS * error + _SURELY_NONE, _LARGEST_NONE), nan=9))
+    effect, error = (np.quantile(np.abs(gaps[0] + sign * gaps[1]), _QUANTILE) for sign in (1, -1))
+    return float(
+        np.nan_to_num(
+            effect / min(_DOUBTS * error + _SURELY_NONE, _LARGEST_NONE), nan=_UNDEFINED_DOUBT
+        )
+    )
 
 
 @attrs.frozen(eq=False)
@@ -93,7 +104,7 @@ class _Probe:
         slopes = []
         for variable in self.variables:
             moved, i = X.copy(), inputs_of(variable)[0]
-            moved[:, i] += (step := 1e-6 * np.abs(X[:, i]) + 1e-9 * np.ptp(X[:, i]))
+            moved[:, i] += (step := _NUDGE * np.abs(X[:, i]) + _NUDGE_AT_ZERO * np.ptp(X[:, i]))
             slopes.append(
                 gradients[..., i] * step / (evaluate(variable, moved) - evaluate(variable, X))
             )
@@ -121,7 +132,8 @@ class _Probe:
         for variable in self.variables:
             change = self.surrogate(self.redrawn(variable))[0] - values
             effect, error = (np.abs(change[0] + sign * change[1]).mean() for sign in (1, -1))
-            if effect > min(_DOUBTS * error + 1e-7 * values.std(), 0.05 * values.std()):
+            doubted = _DOUBTS * error + _SURELY_IRRELEVANT * values.std()
+            if effect > min(doubted, _LARGEST_IRRELEVANT * values.std()):
                 kept.append(variable)
         return attrs.evolve(self, variables=tuple(kept) or self.variables)
 
@@ -147,7 +159,7 @@ class _Probe:
 
     def merged(self) -> _Probe | None:
         """With two variables replaced by the one combination through which they enter, if any."""
-        slopes, found = self.slopes(self.X), []
+        (heights, slopes), found = self.measure(self.X), []
         values = [evaluate(variable, self.X) for variable in self.variables]
         for (i, j), (p, q) in itertools.product(
             itertools.combinations(range(len(values)), 2), _ORDERS
@@ -170,6 +182,11 @@ class _Probe:
             ratio *= q / p
             combined = (round(ratio) if abs(abs(ratio) - 1) < _SURELY_NONE else ratio) * a**p + b**q
         else:
-            combined = a * b ** (1 / ratio) if (1 / ratio) % 1 == 0 else a**ratio * b
+            lead, combined = (
+                (i, a * b ** (1 / ratio)) if (1 / ratio) % 1 == 0 else (j, a**ratio * b)
+            )
+            # Of a quotient and its inverse, take the one that the law grows with: it is simpler.
+            if ratio < 0 and np.median(slopes[lead] * values[lead] / heights) < 0:
+                combined = combined**-1
         rest = (v for k, v in enumerate(self.variables) if k not in (i, j))
         return attrs.evolve(self, variables=(combined, *rest))

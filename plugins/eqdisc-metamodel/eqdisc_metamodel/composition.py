@@ -14,14 +14,25 @@ import numpy as np
 from eqdisc import Problem, Proposal, Rows, Run, Scaling
 from eqdisc import expr as ex
 from eqdisc.expr import Expr
-from eqdisc.numerics import Array, evaluate, fit_constants, formula_nats
+from eqdisc.numerics import Array, evaluate, fit_constants, fit_nats
 from eqdisc_metamodel.meijer import CLASSES, GFunction, centred
 
-_ROWS, _KNOTS = 2000, 48
-_MAX_ARGUMENTS, _TRIED_ARGUMENTS = 600, 2
-_SCREENING_DEGREE = 6
-_PROJECTED = 6
-_EXACT = 1e-11
+_ROWS = 2000  # enough to tell forms apart; the host refits on all
+_RANKING_ROWS = 500  # for ranking the closed forms of one argument, of which there are many
+_KNOTS = 48  # points that stand for the rows in a G-function's fit: enough for a few waves
+_MAX_ARGUMENTS = 600  # inputs and their products, which is every pair of 34 inputs
+_TRIED_ARGUMENTS = 2  # at each step: the screening is rough, so the runner-up has a turn
+_SCREENING_DEGREE = 6  # of the polynomial that ranks arguments: it can follow about two waves
+_PROJECTED = 6  # G-functions whose closed forms are tried; the next ones repeat them
+_JOINED = 3  # closed forms that are refitted with the whole sum, which is the dear step
+_STEPS_PER_TERM = 3  # a term may be added, and then replaced as others arrive
+_LEAST_GAIN = 1.0  # nats; less is a refit of the same sum
+_ROWS_PER_CONSTANT = 3  # with fewer, any closed form fits
+_EARLY_BONUS = 0.5  # turns of the budget: the plain sum, which comes first, is the likeliest
+_START_EXPONENT = 0.7  # of a bare power; no round number, so that it stays a free constant
+_START_OFFSET = 1e-12  # in place of 0, which would drop out of the sum
+_PASSES = 40  # of a fit that starts close
+_EXACT = 1e-11  # rounding error, on a target of size 1
 
 
 class _Sum(NamedTuple):
@@ -36,7 +47,7 @@ def compose(problem: Problem, run: Run, max_terms: int, starts: int) -> Iterator
     rows, rng = scaling.apply(raw), np.random.default_rng(run.seed)
     outers = list(_outer_functions(rows))
     for turn, (outer, inner_rows) in enumerate(outers):
-        with run.share(1.5 / (len(outers) - turn + 0.5)) as part:
+        with run.share((1 + _EARLY_BONUS) / (len(outers) - turn + _EARLY_BONUS)) as part:
             for found in _grown(inner_rows, part, max_terms, starts, rng):
                 yield Proposal(scaling.restore(outer(found.expr)))
                 if found.rms < _EXACT:
@@ -66,11 +77,11 @@ def _grown(
     arguments = list(itertools.islice(itertools.chain(inputs, products), _MAX_ARGUMENTS))
     used: list[Expr] = []
     best = _fitted(ex.Const(1.0, True), rows)
-    while len(used) < 3 * max_terms:
+    while len(used) < _STEPS_PER_TERM * max_terms:
         allowed = arguments if len(set(used)) < max_terms else used
         with np.errstate(all="ignore"):
             step = _best_step(best, allowed, rows, run, starts, rng)
-        if step is None or step[0].nats > best.nats - 1:
+        if step is None or step[0].nats > best.nats - _LEAST_GAIN:
             return
         best, used = step[0], [*used, step[1]]
         yield best
@@ -89,7 +100,7 @@ def _best_step(
         others = ex.add(*(t for t in ex.terms(now.expr) if ex.inputs_of(t) != ex.inputs_of(u)))
         for base in (others, now.expr):
             wanted = rows._replace(y=rows.y - evaluate(base, rows.X))
-            for form in _projections(u, wanted, run, starts, rng)[:3]:
+            for form in _projections(u, wanted, run, starts, rng)[:_JOINED]:
                 trials.append((_fitted(base + form.expr, rows), u))
             if run.expired or (trials and min(t[0].rms for t in trials) < _EXACT):
                 return min(trials, key=lambda trial: trial[0].nats, default=None)
@@ -117,10 +128,8 @@ def _projections(
     leads = (0, 1, 2, *[-1] * bool(values.min() * values.max() > 0))
     fits = []
     for kind, lead, order in itertools.product(CLASSES, leads, (1, 2)):
-        own = [GFunction.drawn(kind, lead, order, rng).fitted(*knots, 1e-4) for _ in range(starts)]
-        error, function = min(own, key=lambda fit: fit[0])
-        # A larger class must do clearly better, or it would crowd out those that it contains.
-        fits.append((math.log(error + 1e-14 * knots[2] @ knots[2]) + 0.15 * sum(kind), function))
+        own = (GFunction.drawn(kind, lead, order, rng).fitted(*knots) for _ in range(starts))
+        fits.append(min(own, key=lambda fit: fit[0]))
         run.spend(starts)
         if run.seconds_left == 0:
             break
@@ -132,12 +141,14 @@ def _projections(
     for _, function in (*fits[:_PROJECTED], *simplest):
         for form in function.closed_forms(u * (1 / peak)):
             forms.setdefault(form.shape, form)
-    sample = rows.take(slice(None, None, len(rows.y) // 500 + 1))
+    sample = rows.take(slice(None, None, len(rows.y) // _RANKING_ROWS + 1))
     # A bare power and a logarithm are limits of these classes, which no fit quite reaches.
-    limits = [u ** ex.Const(0.7, True), ex.call("log", u)] * bool(values.min() > 0)
+    limits = [u ** ex.Const(_START_EXPONENT, True), ex.call("log", u)] * bool(values.min() > 0)
     scaled = (_scaled(form, sample) for form in (*forms.values(), *limits))
     found = (
-        _fitted(e, sample) for e in scaled if len(ex.free_constants(e)) <= 1 + len(sample.y) / 3
+        _fitted(e, sample)
+        for e in scaled
+        if len(ex.free_constants(e)) <= 1 + len(sample.y) / _ROWS_PER_CONSTANT
     )
     return sorted(found, key=lambda fit: fit.nats)
 
@@ -163,13 +174,10 @@ def _scaled(form: Expr, rows: Rows) -> Expr:
     curve = centred(values, roots)
     slope = float(np.nan_to_num(curve @ centred(rows.y, roots) / (curve @ curve)))
     offset = float(np.nan_to_num(np.average(rows.y - slope * values, weights=rows.weights)))
-    return ex.add(*(term * slope for term in ex.terms(form))) + (offset or 1e-12)
+    return ex.add(*(term * slope for term in ex.terms(form))) + (offset or _START_OFFSET)
 
 
 def _fitted(expr: Expr, rows: Rows) -> _Sum:
-    fit = fit_constants(expr, *rows, max_passes=40)
-    rms = max(fit.rms / math.sqrt(rows.weights.mean()), _EXACT / 10)
-    if not math.isfinite(rms):
-        return _Sum(math.inf, math.inf, expr)
-    nats = len(rows.y) * math.log(rms) + formula_nats(fit, max(fit.rms, rms), rows.X.shape[1])
-    return _Sum(nats, rms, fit.expr)
+    fit = fit_constants(expr, *rows, max_passes=_PASSES)
+    nats = fit_nats(fit, len(rows.y), rows.X.shape[1], resolution=_EXACT / 10)
+    return _Sum(nats, fit.rms / math.sqrt(rows.weights.mean()), fit.expr)
