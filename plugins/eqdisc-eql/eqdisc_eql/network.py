@@ -15,12 +15,16 @@ import optax
 
 from eqdisc.numerics import Array
 
-STEPS_PER_CALL = 100
-_BATCH_ROWS = 32
-_LEARNING_RATE = 0.02
-_FREE_UNTIL, _PENALISED_UNTIL = 0.2, 0.9  # shares of the training
-_SMALL_WEIGHT = 0.01
-_LOWEST_GUARD = 0.01
+STEPS_PER_CALL = 100  # between looks at the clock: some hundredths of a second
+_BATCH_ROWS = 32  # for a step; the noise of so few helps a network out of poor minima
+_LEARNING_RATE = 0.02  # Adam's; high, since there are only thousands of steps
+_COOLING, _COLDEST = 2.2, 0.03  # the rate falls over the penalty's second half, to this share
+_LONGEST_GRADIENT = 2.0  # a row near a pole would otherwise throw a network off
+_FREE_UNTIL, _PENALISED_UNTIL = 0.2, 0.9  # shares of the training, near those of Sahoo et al.
+_SMALL_WEIGHT = 0.01  # above the jitter of a weight that the penalty holds at zero
+_DENOMINATOR_SPREAD = 0.3  # of its first weights, so that it starts clear of the guard
+# The guard falls as the root of the steps, as in Sahoo et al., from the first value to the last.
+_FIRST_GUARD, _LOWEST_GUARD = 0.5, 0.01
 
 
 class Batch(NamedTuple):
@@ -54,7 +58,7 @@ def new_batch(
     ]
     for matrix in weights:
         matrix[:, -1] = 0
-    weights[-1][:, :, 1] *= 0.3 * divides[:, None]
+    weights[-1][:, :, 1] *= _DENOMINATOR_SPREAD * divides[:, None]
     weights[-1][:, -1, 1] = 1
     arrays = [jnp.asarray(matrix, jnp.float32) for matrix in weights]
     state = jax.vmap(optax.scale_by_adam().init)(arrays)
@@ -73,13 +77,16 @@ def _loss(layers: list[Any], divides: Any, guard: Any, X: Any, y: Any, weights: 
 
 
 def _step(network: Batch, progress: Any, X: Any, y: Any, weights: Any) -> Batch:
-    guard = jnp.maximum(0.5 / jnp.sqrt(1 + 2500 * progress), _LOWEST_GUARD)
+    guard = _FIRST_GUARD / jnp.sqrt(1 + ((_FIRST_GUARD / _LOWEST_GUARD) ** 2 - 1) * progress)
     slopes = jax.grad(_loss)(network.layers, network.divides, guard, X, y, weights)
     penalty = network.penalties * ((progress > _FREE_UNTIL) & (progress < _PENALISED_UNTIL))
-    slopes, _ = optax.clip_by_global_norm(2.0).update(slopes, optax.EmptyState())
-    slopes = [g + penalty * jnp.sign(w) for g, w in zip(slopes, network.layers, strict=True)]
+    slopes, _ = optax.clip_by_global_norm(_LONGEST_GRADIENT).update(slopes, optax.EmptyState())
+    # Biases are free, since an input's origin is arbitrary.
+    slopes = [
+        g + penalty * jnp.sign(w).at[-1].set(0) for g, w in zip(slopes, network.layers, strict=True)
+    ]
     moves, state = optax.scale_by_adam().update(slopes, network.optimiser)
-    rate = _LEARNING_RATE * jnp.clip(2.2 * (_PENALISED_UNTIL - progress), 0.03, 1)
+    rate = _LEARNING_RATE * jnp.clip(_COOLING * (_PENALISED_UNTIL - progress), _COLDEST, 1)
     held = progress >= _PENALISED_UNTIL
     layers = [
         jnp.where(held & (jnp.abs(w) < _SMALL_WEIGHT), 0.0, w - rate * move)

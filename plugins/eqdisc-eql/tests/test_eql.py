@@ -3,6 +3,7 @@ import pytest
 
 import eqdisc
 from eqdisc import testing
+from eqdisc.expr import Var, parse
 from eqdisc.numerics import evaluate
 
 eql = pytest.importorskip("eqdisc_eql")
@@ -26,6 +27,16 @@ def test_the_worked_example_in_any_units(worked_example):
     assert eqdisc.discover(X * [1e6, 1e-3], 7 * y, **budget).best.loss < 1e-20
 
 
+@pytest.mark.parametrize(
+    ("law", "low", "high"), [("a*b + 0.7*sin(1.3*a)", 1, 3), ("0.1*a*b + sin(0.5*a)", 10, 20)]
+)
+def test_inputs_that_are_not_centred(law, low, high):
+    X = np.random.default_rng(0).uniform(low, high, (500, 2))
+    table, y = dict(zip("ab", X.T, strict=True)), evaluate(parse(law, "ab"), X)
+    result = eqdisc.discover(table, y, method="eql", time_limit=None, max_evaluations=3000)
+    assert str(result.best) == law
+
+
 def test_a_division():
     X = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
     y = np.sin(2 * X[:, 0]) / (X[:, 1] ** 2 + 0.5)
@@ -36,16 +47,18 @@ def test_a_division():
 
 
 def test_the_formula_that_is_read_out_is_the_network(monkeypatch):
-    from eqdisc_eql import network, reading
+    from eqdisc_eql import network, readout
 
-    monkeypatch.setattr(reading, "_MAX_TERMS", 10_000)
+    monkeypatch.setattr(readout, "_MAX_TERMS", 10_000)
+    monkeypatch.setattr(readout, "_SLIGHT", 0)
     rng = np.random.default_rng(0)
     X, batch = (
         rng.normal(size=(40, 2)),
         network.new_batch(2, 2, 1, np.ones(1), np.ones(1, bool), rng),
     )
     batch = batch._replace(layers=[w + rng.uniform(0, 0.1, w.shape) for w in batch.layers])
-    expr = reading.read_out([np.asarray(w[0], float) for w in batch.layers], True, X, 0)
+    layers = [np.asarray(w[0], float) for w in batch.layers]
+    expr = readout.read_out(layers, True, [Var(0), Var(1)], X).rescaled(1.0, 0.0)
     assert network.losses(batch, (X, evaluate(expr, X), np.ones(40)))[0] < 1e-10
 
 
