@@ -1,9 +1,12 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
-from eqdisc_bench.formulas import Formula, Span, load_suite
+from eqdisc_bench.formulas import Formula, Span
 from eqdisc_bench.operon import Operon
-from eqdisc_bench.rule import verdict
+from eqdisc_bench.rule import srbench_verdict, verdict
+from eqdisc_bench.suite import load_suite
 
 from eqdisc.cli import main
 from eqdisc.expr import parse
@@ -33,7 +36,20 @@ def test_the_rule_rejects_near_misses(answer, expected):
     assert verdict(FORMULA, parse(answer, "ab"), 0.0) == expected
 
 
-@pytest.mark.parametrize("suite", ["physics", "classic", "random:3"])
+@pytest.mark.parametrize(
+    "suite",
+    [
+        "physics",
+        "classic",
+        "feynman",
+        "feynman-bonus",
+        "srsd",
+        "field",
+        "composed",
+        "schemes",
+        "random:3",
+    ],
+)
 def test_each_formula_recovers_itself(suite):
     assert {verdict(formula, formula.truth, 0.0) for formula in load_suite(suite)} == {"recovered"}
 
@@ -67,6 +83,55 @@ def test_a_users_table_and_an_interrupted_run(tmp_path, monkeypatch, capsys):
     resumed = (tmp_path / "runs.jsonl").read_text().splitlines()
     assert [json.loads(line)["formula"] for line in resumed[2:]] == ["root", "line", "root"]
     assert (tmp_path / "p.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_solution"),
+    [
+        ("a*exp(b)/(2*pi)", True),
+        ("0.159161*a*exp(b)", True),
+        ("0.17*a*exp(b)", True),
+        ("a*exp(b)/(2*pi) + 0.01", True),
+        ("0.159161*a*exp(1.00002*b) + 0.00003*b", True),
+        ("0.17*a*exp(b) + 0.01", False),
+        ("0.159*a*exp(1.002*b)", False),
+        ("0.159*a*(1 + b + 0.7*b**2)", False),
+    ],
+)
+def test_srbenchs_rule(answer, is_solution):
+    formula = Formula("f", parse("a*exp(b)/(2*pi)", "ab"), (Span(1, 3), Span(0, 1)))
+    assert (srbench_verdict(formula, parse(answer, "ab"), 0.0) == "recovered") == is_solution
+
+
+def test_a_folder_of_measured_tables(tmp_path, capsys):
+    x = np.linspace(-1, 1, 80)
+    pd.DataFrame({"target": 2 * x + 1, "x": x}).to_csv(tmp_path / "line.csv", index=False)
+    for part, own in (("train", x), ("test", x / 2 + 3)):
+        table = pd.DataFrame({"x": own, "y": own**2})
+        table.to_csv(tmp_path / f"bowl-{part}.csv", index=False)
+    command = ["bench", "--suite", str(tmp_path), "--methods", "stepwise,ols:identity", "--json"]
+    assert main(command) == 0
+    curved, plane = json.loads(capsys.readouterr().out)
+    assert (curved["mean R2"], curved["median size"], curved["of"]) == (1, 4, 2)
+    assert (plane["mean R2"], plane["behind first"]) == (0, 1)
+    assert main([*command, "--noise", "0.1"]) != 0
+
+
+def test_the_true_rates_replay_each_system():
+    systems = load_suite("odebench")
+    assert len(systems) == 32
+    assert all(system.scores(system.rates) == [1, 1] for system in systems[::4])
+    assert systems[0].scores([parse("x0**2", ["x0"])]) == [-1, -1]
+
+
+def test_a_users_systems(tmp_path, capsys):
+    pytest.importorskip("eqdisc_dynamics")
+    (tmp_path / "s.csv").write_text("name,rates,start,new start\ndecay,-0.5*x0,2,3\n")
+    assert (
+        main(["bench", "--suite", str(tmp_path / "s.csv"), "--methods", "stepwise", "--json"]) == 0
+    )
+    (row,) = json.loads(capsys.readouterr().out)
+    assert (row["replay"], row["new start"]) == (1, 1)
 
 
 @pytest.mark.skipif(bool(Operon.missing()), reason=str(Operon.missing()))
