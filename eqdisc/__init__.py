@@ -1,13 +1,19 @@
 """Find the equation behind a table of data.
 
-Names that need numpy are loaded on first use, so that importing this package is quick.
+Each name is loaded on first use, so that importing this package is quick.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from eqdisc.contract import Command, FeatureLibrary, Proposal, Reader, Regressor, Renderer
-from eqdisc.errors import (
+from eqdisc.version import VERSION
+lazy from eqdisc.api.comparison import Comparison, compare
+lazy from eqdisc.api.discovery import discover
+lazy from eqdisc.api.estimator import EquationRegressor
+lazy from eqdisc.api.formula import fit_formula
+lazy from eqdisc.api.resamples import Bootstrap, bootstrap
+lazy from eqdisc.data.files import open_table, read_chunks, read_table
+lazy from eqdisc.data.likelihood import Misfit, NoiseModel
+lazy from eqdisc.data.problem import Problem
+lazy from eqdisc.data.rows import Rows
+lazy from eqdisc.errors import (
     DataError,
     EqdiscError,
     ExtrapolationWarning,
@@ -17,93 +23,35 @@ from eqdisc.errors import (
     OptionError,
     PluginError,
 )
-from eqdisc.hookspecs import hookimpl
-from eqdisc.options import option
-from eqdisc.registry import Registry, default_registry
-from eqdisc.run import Run
-from eqdisc.schema import Schema, Variable
-
-if TYPE_CHECKING:
-    from eqdisc.comparison import Comparison, compare
-    from eqdisc.discovery import discover
-    from eqdisc.equation import Equation, Model
-    from eqdisc.estimator import EquationRegressor
-    from eqdisc.formula import fit_formula
-    from eqdisc.problem import Problem, Rows, Scaling
-    from eqdisc.resampling import Bootstrap, bootstrap
-    from eqdisc.result import Result, Results, load
-    from eqdisc.searching import Found, search_within
-    from eqdisc.sparse import Coefficients, SparseRegressor
-    from eqdisc.tables import open_table, read_table
-
-__version__ = "0.2.0"
-
-_LAZY = {
-    "comparison": ("Comparison", "compare"),
-    "discovery": ("discover",),
-    "equation": ("Equation", "Model"),
-    "estimator": ("EquationRegressor",),
-    "problem": ("Problem", "Rows", "Scaling"),
-    "formula": ("fit_formula",),
-    "resampling": ("Bootstrap", "bootstrap"),
-    "result": ("Result", "Results", "load"),
-    "searching": ("Found", "search_within"),
-    "sparse": ("Coefficients", "SparseRegressor"),
-    "tables": ("open_table", "read_table"),
-}
+lazy from eqdisc.options import option
+lazy from eqdisc.plugin.hookspecs import hookimpl
+lazy from eqdisc.plugin.protocols import (
+    Capability,
+    Command,
+    FeatureLibrary,
+    Proposal,
+    Reader,
+    Renderer,
+    capabilities,
+)
+lazy from eqdisc.plugin.registry import Registry, default_registry
+lazy from eqdisc.plugin.run import Run
+lazy from eqdisc.records.findings import Verdict
+lazy from eqdisc.records.schema import Schema, Variable
+lazy from eqdisc.records.uncertainty import Uncertainty
+lazy from eqdisc.result import Equation, Model, Result, Results, load
+lazy from eqdisc.search.regressor import Found, Regressor, search_within
+lazy from eqdisc.search.scaling import Scaling
+lazy from eqdisc.search.sparse import Coefficients, SparseRegressor
 
 __all__ = [
-    "Bootstrap",
-    "Coefficients",
-    "Command",
-    "Comparison",
-    "DataError",
-    "EqdiscError",
-    "Equation",
-    "EquationRegressor",
-    "ExtrapolationWarning",
-    "FeatureLibrary",
-    "FormulaError",
-    "Found",
-    "MethodError",
-    "Model",
-    "ModelFileError",
-    "OptionError",
-    "PluginError",
-    "Problem",
-    "Proposal",
-    "Reader",
-    "Registry",
-    "Regressor",
-    "Renderer",
-    "Result",
-    "Results",
-    "Rows",
-    "Run",
-    "Scaling",
-    "Schema",
-    "SparseRegressor",
-    "Variable",
-    "bootstrap",
-    "compare",
-    "default_registry",
-    "discover",
-    "fit_formula",
-    "hookimpl",
-    "load",
-    "open_table",
-    "option",
-    "read_table",
+    "Bootstrap", "Capability", "Coefficients", "Command", "Comparison", "DataError", "EqdiscError",
+    "Equation", "EquationRegressor", "ExtrapolationWarning", "FeatureLibrary", "FormulaError",
+    "Found", "MethodError", "Misfit", "Model", "ModelFileError", "NoiseModel", "OptionError",
+    "PluginError", "Problem", "Proposal", "Reader", "Registry", "Regressor", "Renderer", "Result",
+    "Results", "Rows", "Run", "Scaling", "Schema", "SparseRegressor", "Uncertainty", "Variable",
+    "Verdict", "bootstrap", "capabilities", "compare", "default_registry", "discover",
+    "fit_formula", "hookimpl", "load", "open_table", "option", "read_chunks", "read_table",
     "search_within",
-]
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
-        if name in names:
-            return getattr(import_module(f"eqdisc.{module}"), name)
-    raise AttributeError(f"module 'eqdisc' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+]  # fmt: skip
+__version__ = VERSION

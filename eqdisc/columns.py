@@ -8,13 +8,12 @@ from typing import Any
 
 import attrs
 import numpy as np
+lazy import pandas
 
-from eqdisc.errors import DataError, suggestion
+from eqdisc.errors import DataError, OptionError, suggestion
 from eqdisc.numerics import Array
-from eqdisc.parts import PartedColumn, Spool, is_dask
-from eqdisc.registry import default_registry
-from eqdisc.schema import Schema, Variable
-from eqdisc.unit import is_unit, parse_unit
+from eqdisc.plugin.registry import default_registry
+from eqdisc.records.schema import Schema, Variable
 
 _WITH_UNIT = re.compile(r"\s*(.*\S)\s*\[([^\[\]]{1,40})\]\s*")
 
@@ -26,31 +25,43 @@ class Table:
     named: bool
     """False for an array, whose columns are known by position."""
 
+    notes: Sequence[str] = ()
+    """On what was left out of an object that a reader made a table of."""
+
     @classmethod
-    def of(cls, data: Any, units: Mapping[str, str] | None = None) -> Table:
-        """Units come from headers such as `v [m/s]`, from `data.attrs`, and
-        above all from `units`.
+    def of(cls, data: Any, units: Mapping[str, str] | None = None, y: Any = None) -> Table:
+        """Units come from headers such as `v [m/s]`, from `data.attrs`, and above all from `units`.
+
+        `y` is the target, or its name, which helps a reader that has to choose the rows.
         """
-        if isinstance(data, Table):
-            return cls(dict(data.columns), data.units | dict(units or {}), data.named)
-        pairs, named = _raw_columns(data := _adopted(data))
+        table = _adopted(data, y)
+        notes = () if table is data else getattr(table, "attrs", {}).get("notes", ())
+        table = table if isinstance(table, Table) else cls._of_columns(table, notes)
+        known = dict(table.units)
+        for name, unit in (units or {}).items():
+            default_registry().units.parse(unit := str(unit))
+            known[name if name == "y" or not table.named else table.find(name)] = unit
+        return attrs.evolve(table, columns=dict(table.columns), units=known)
+
+    @classmethod
+    def _of_columns(cls, data: Any, notes: Sequence[str]) -> Table:
+        pairs, named = _raw_columns(data)
         listed = getattr(data, "attrs", {}).get("units")
-        known = {k: v for k, v in listed.items() if is_unit(v)} if isinstance(listed, dict) else {}
+        known = {k: v for k, v in listed.items() if _is_unit(v)} if isinstance(listed, dict) else {}
         matches = [_WITH_UNIT.fullmatch(header) for header, _ in pairs]
-        bare = [
-            match[1] if match else header for match, (header, _) in zip(matches, pairs, strict=True)
-        ]
-        columns: dict[str, Any] = {}
+        bare, columns = [_bare(header) for header, _ in pairs], dict[str, Any]()
         for match, (name, column) in zip(matches, pairs, strict=True):
-            if match and bare.count(match[1]) == 1 and is_unit(match[2]):
+            if match and bare.count(match[1]) == 1 and _is_unit(match[2]):
                 name, known[match[1]] = match[1], match[2].strip()
             if name in columns:
                 raise DataError(f"two columns are called {name!r}")
             columns[name] = column
-        for name, unit in (units or {}).items():
-            parse_unit(unit := str(unit))
-            known[name if name == "y" or not named else find_column(name, columns)] = unit
-        return cls(columns, known, named)
+        return cls(columns, known, named, notes)
+
+    @property
+    def in_parts(self) -> bool:
+        """Whether its rows lie on disk or on a cluster."""
+        return any(hasattr(column, "cut_alike") for column in self.columns.values())
 
     def find(self, name: str) -> str:
         return find_column(name, self.columns)
@@ -72,40 +83,41 @@ class Table:
                 )
             columns = dict(zip(names, self.columns.values(), strict=True))
         else:
-            columns, spare = (
-                dict(self.columns),
-                [name for name in self.columns if name not in names],
-            )
-            for variable in (schema.inputs[i] for i in used):
-                key = (
-                    variable.name if variable.name in columns else find_column(variable.name, spare)
-                )
-                columns[variable.name], unit = columns[key], self.units.get(key, variable.unit)
-                if variable.unit not in ("", unit) and parse_unit(unit) != parse_unit(
-                    variable.unit
-                ):
-                    raise DataError(
-                        f"{key!r} is in {unit}, but the equation needs it in {variable.unit}"
-                    )
+            columns, spare = dict(self.columns), [key for key in self.columns if key not in names]
+            for name, _, _, wanted, _ in (attrs.astuple(schema.inputs[i]) for i in used):
+                key = name if name in columns else find_column(name, spare)
+                columns[name], unit = columns[key], self.units.get(key, wanted)
+                if wanted not in ("", unit) and (parse := default_registry().units.parse)(
+                    unit
+                ) != parse(wanted):
+                    raise DataError(f"{key!r} is in {unit}, but the equation needs it in {wanted}")
         fitted = {v.name: v.unit for v in (*schema.inputs, schema.target) if v.unit}
         return Table(columns, self.units | fitted, self.named)
 
 
-def _adopted(data: Any) -> Any:
+def _is_unit(text: str) -> bool:
+    try:
+        default_registry().units.parse(text)
+    except OptionError:
+        return False
+    return True
+
+
+def _bare(header: str) -> str:
+    return (match[1] if (match := _WITH_UNIT.fullmatch(header)) else header).strip()
+
+
+def _adopted(data: Any, y: Any) -> Any:
     """The data as a table, if it is an object that a reader knows."""
-    if isinstance(data, np.ndarray | dict):
+    if isinstance(data, np.ndarray | dict | Table):
         return data
+    names = [name for name in (y if isinstance(y, list | tuple) else [y]) if isinstance(name, str)]
     readers = default_registry().readers
-    tables = (getattr(readers[name], "adopt", lambda _: None)(data) for name in readers)
+    tables = (getattr(readers[name], "adopt", lambda *_: None)(data, names) for name in readers)
     return next((table for table in tables if table is not None), data)
 
 
 def _raw_columns(data: Any) -> tuple[list[tuple[str, Any]], bool]:
-    if isinstance(data, Spool) or (is_dask(data) and hasattr(data, "columns")):
-        return [(_header(key), PartedColumn(data, key)) for key in data.columns], True
-    if is_dask(data) and hasattr(data, "chunks") and data.ndim <= 2 and not data.dtype.names:
-        places = range(data.shape[1]) if data.ndim == 2 else [None]
-        return [(f"x{i or 0}", PartedColumn(data, i)) for i in places], False
     if hasattr(data, "to_frame"):
         data = np.asarray(data) if data.name is None else data.to_frame()
     if isinstance(data, Mapping) or hasattr(data, "columns"):
@@ -132,12 +144,8 @@ def _header(key: Any) -> str:
 
 def find_column(name: str, names: Iterable[str]) -> str:
     """The column that the user means: exactly, or but for a unit, letter case and stray spaces."""
-
-    def bare(text: str) -> str:
-        return (match[1] if (match := _WITH_UNIT.fullmatch(text)) else text).strip()
-
     names = list(names)
-    for key in (str, bare, lambda text: bare(text).casefold()):
+    for key in (str, _bare, lambda text: _bare(text).casefold()):
         alike = [other for other in names if key(other) == key(name)]
         if len(alike) > 1:
             raise DataError(f"{name!r} could be the column {alike[0]!r} or {alike[1]!r}")
@@ -167,8 +175,6 @@ def as_numbers(column: Any, name: str) -> Array:
 
 def label_codes(column: Any, labels: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...]]:
     """Each row's position among the sorted labels, or among `labels`; NaN where it has none."""
-    import pandas
-
     codes, values = pandas.factorize(np.asarray(column), sort=True)
     own = [f"{v:.15g}" if isinstance(v, Real) else str(v).strip() for v in values]
     labels = tuple(dict.fromkeys(own) if labels is None else labels)
@@ -187,9 +193,9 @@ def as_input(column: Any, variable: Variable) -> Array:
 
 def input_columns(data: Any, schema: Schema, used: Sequence[int]) -> tuple[list[Array], int]:
     """The `used` inputs, from a table by name or from an array by position; and their length."""
-    table = Table.of(data).conformed_to(schema, used)
+    table = Table.of(data, y=schema.target.name).conformed_to(schema, used)
     columns = [as_input(table.columns[schema.inputs[i].name], schema.inputs[i]) for i in used]
-    lengths = {len(column) for column in columns or table.columns.values()}
+    lengths = {np.size(column) for column in columns or table.columns.values()}
     if len(lengths) > 1:
         raise DataError(f"the columns differ in length: {sorted(lengths)}")
     return columns, max(lengths, default=0)
@@ -198,19 +204,19 @@ def input_columns(data: Any, schema: Schema, used: Sequence[int]) -> tuple[list[
 def input_matrix(data: Any, schema: Schema, used: Sequence[int]) -> Array:
     """`input_columns` side by side."""
     columns, rows = input_columns(data, schema, used)
-    return np.array(columns).reshape(len(used), rows).T
+    return np.reshape(columns, (len(used), rows)).T
 
 
 def with_targets(X: Any, y: Any, schemas: Sequence[Schema]) -> dict[str, Any]:
     """One table of inputs and targets, from the arguments that `discover` was given."""
-    table = Table.of(X)
+    table = Table.of(X, y=[schema.target.name for schema in schemas])
     columns = dict((table if table.named else table.conformed_to(schemas[0], [])).columns)
     names = list(dict.fromkeys(schema.target.name for schema in schemas))
     if y is None or np.asarray(y).dtype.kind in "US":
         return columns | {
             name: columns[find_column(y if isinstance(y, str) else name, columns)] for name in names
         }
-    return columns | dict(zip(names, np.asanyarray(y).reshape(len(y), -1).T, strict=True))
+    return columns | dict(zip(names, np.atleast_2d(np.asanyarray(y).T), strict=True))
 
 
 def observed(X: Any, y: Any, schema: Schema) -> Array:

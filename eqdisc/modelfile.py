@@ -6,14 +6,13 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
 import attrs
 
-from eqdisc.equation import Equation
 from eqdisc.errors import ModelFileError
 from eqdisc.expr import (
     MAX_DEPTH,
@@ -28,17 +27,15 @@ from eqdisc.expr import (
     unname_constants,
 )
 from eqdisc.expr.parsing import make_stack_room
-from eqdisc.schema import Schema, Variable
-from eqdisc.uncertainty import Uncertainty
+from eqdisc.records.findings import Estimate, Findings, Verdict
+from eqdisc.records.schema import Schema, Variable
+from eqdisc.records.uncertainty import Support, Uncertainty
 
-if TYPE_CHECKING:
-    from eqdisc.result import Result
-
-FORMAT, VERSION = "eqdisc-model", 1
+FORMAT, VERSION = "eqdisc-model", 2
 MAX_BYTES = 50_000_000
 
 
-def dumps(results: Sequence[Result]) -> str:
+def dumps(results: Sequence[Findings[Any]]) -> str:
     document = {"format": FORMAT, "version": VERSION, "targets": list(map(_write_result, results))}
     return json.dumps(document, allow_nan=False) + "\n"
 
@@ -71,8 +68,8 @@ def write_atomically(path: str | os.PathLike[str], text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
-    """The fields of a `Result` for each target."""
+def read(path: str | os.PathLike[str]) -> list[Findings[Estimate]]:
+    """What was found for each target."""
     with Path(path).open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
@@ -80,7 +77,7 @@ def read(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     return loads(content, os.fspath(path))
 
 
-def loads(content: str | bytes, source: str) -> list[dict[str, Any]]:
+def loads(content: str | bytes, source: str) -> list[Findings[Estimate]]:
     try:
         document = json.loads(content)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -110,7 +107,7 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
     return attrs.asdict(variable) | limits
 
 
-def _write_result(result: Result) -> dict[str, Any]:
+def _write_result(result: Findings[Any]) -> dict[str, Any]:
     schema = result.best.schema
     return {
         "target": _write_variable(schema.target),
@@ -120,10 +117,12 @@ def _write_result(result: Result) -> dict[str, Any]:
         "notes": list(result.notes),
         "origin": dict(result.origin),
         "plugins": dict(result.plugins),
+        "outliers": list(result.outliers),
+        "alternatives": list(map(_write_equation, result.alternatives)),
     }
 
 
-def _write_equation(equation: Equation) -> dict[str, Any]:
+def _write_equation(equation: Estimate) -> dict[str, Any]:
     return {
         "text": str(equation),
         "complexity": equation.complexity,
@@ -135,6 +134,8 @@ def _write_equation(equation: Equation) -> dict[str, Any]:
         "uncertainty": equation.uncertainty
         and attrs.asdict(equation.uncertainty)
         | {"floor": _finite_or_none(equation.uncertainty.floor)},
+        "verdict": equation.verdict,
+        "noise": equation.noise,
         "expr": _write_expr(equation.expr),
     }
 
@@ -171,43 +172,47 @@ def _read_variable(entry: Any) -> Variable:
     return Variable(_typed(entry["name"], str), low, high, _typed(entry["unit"], str), labels)
 
 
-def _read_result(entry: Any) -> dict[str, Any]:
+def _read_result(entry: Any) -> Findings[Estimate]:
     inputs = tuple(map(_read_variable, _typed(entry["inputs"], list)))
     schema = Schema(inputs, _read_variable(entry["target"]))
     _require(len(set(schema.names)) == len(inputs), "two inputs have one name")
-    front = tuple(_read_equation(equation, schema) for equation in _typed(entry["front"], list))
+    front, alternatives = (
+        tuple(_read_equation(equation, schema) for equation in _typed(entries, list))
+        for entries in (entry["front"], entry.get("alternatives", []))
+    )
     _require(0 <= _typed(entry["best"], int) < len(front), "the pick is not on the front")
-    return {
-        "front": front,
-        "best": front[entry["best"]],
-        "notes": tuple(_typed(note, str) for note in _typed(entry["notes"], list)),
-        "origin": _typed(entry["origin"], dict),
-        "plugins": _typed(entry["plugins"], dict),
-    }
+    notes = tuple(_typed(note, str) for note in _typed(entry["notes"], list))
+    outliers = tuple(_typed(row, int) for row in entry.get("outliers", ()))
+    origin, plugins = _typed(entry["origin"], dict), _typed(entry["plugins"], dict)
+    return Findings(front, front[entry["best"]], notes, origin, plugins, outliers, alternatives)
 
 
-def _read_equation(entry: Any, schema: Schema) -> Equation:
+def _read_equation(entry: Any, schema: Schema) -> Estimate:
     expr = _read_expr(entry["expr"], len(schema.inputs), depth=0)
     _require(is_finite(simplify(unname_constants(expr))), "a formula overflows or is undefined")
-    return Equation(
+
+    def optional(key: str, read: Callable[..., Any], *args: Any) -> Any:
+        return None if entry.get(key) is None else read(entry[key], *args)
+
+    return Estimate(
         expr,
         schema,
         _number(entry["loss"], math.nan),
         _number(entry["score"]),
         _typed(entry["details"], dict),
-        None
-        if entry["uncertainty"] is None
-        else _read_uncertainty(entry["uncertainty"], len(free_constants(expr))),
-        *(
-            None if entry[key] is None else _number(entry[key])
-            for key in ("reduced_chi_squared", "holdout_loss")
-        ),
+        optional("uncertainty", _read_uncertainty, len(free_constants(expr))),
+        optional("reduced_chi_squared", _number),
+        optional("holdout_loss", _number),
+        optional("verdict", Verdict),
+        optional("noise", _typed, str),
     )
 
 
 def _read_uncertainty(entry: Any, slots: int) -> Uncertainty:
     covariance = tuple(tuple(map(_number, row)) for row in entry["covariance"])
     _require({len(covariance), *map(len, covariance)} == {slots}, "a covariance has the wrong size")
+    support = entry.get("support", "real")
+    _require(support in get_args(Support.__value__), "a target's support is unknown")
     return Uncertainty(
         covariance,
         _number(entry["sigma"]),
@@ -215,6 +220,8 @@ def _read_uncertainty(entry: Any, slots: int) -> Uncertainty:
         _number(entry["floor"], math.inf),
         _typed(entry["heavy_tailed"], bool),
         _typed(entry["known"], bool),
+        _number(entry.get("power"), 2.0),
+        support,
     )
 
 

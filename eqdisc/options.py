@@ -3,16 +3,11 @@
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import attrs
 
 from eqdisc.errors import OptionError, suggestion
-
-if TYPE_CHECKING:
-    from eqdisc.registry import Registry
-
-Plugin = TypeVar("Plugin")
 
 
 def option(
@@ -90,7 +85,7 @@ def describe_options(value: Any) -> Any:
     return value if isinstance(value, str | bool | None) else str(value)
 
 
-def configure(method: Any, library: Any, options: Mapping[str, Any], registry: Registry) -> Any:
+def configure(method: Any, library: Any, options: Mapping[str, Any], registry: Any) -> Any:
     """The regressor with its options set. Those that it lacks go to its library, if it has one."""
     regressor: Any = registry.regressors.build(method)
     name, own = registry.regressors.name_of(regressor), option_fields(type(regressor))

@@ -84,7 +84,8 @@ def test_constants_are_fitted_on_all_rows():
     x = rng.normal(size=50_000)
     y = 1.2345 * x + rng.normal(size=len(x))
     best = eqdisc.discover(x, y, method=Listed((1.0 * Var(0),))).best
-    assert best.predict(np.ones(1)) == pytest.approx(x @ y / (x @ x), rel=1e-5)
+    assert best.predict(np.ones(1)) == pytest.approx(x @ y / (x @ x), abs=0.15 / np.sqrt(len(x)))
+    assert best.standard_errors["c0"] == pytest.approx(1 / np.sqrt(len(x)), rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 import eqdisc
-from eqdisc import isolation
 from eqdisc.expr import Var
+from eqdisc_running import sandbox
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or limits")
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -193,7 +193,7 @@ def faulty(fault, proposes=False):
 
 @pytest.fixture
 def no_process_left(monkeypatch):
-    monkeypatch.setattr(isolation, "_GRACE_SECONDS", 1.0)
+    monkeypatch.setattr(sandbox, "_GRACE_SECONDS", 1.0)
     before = set(psutil.Process().children())
     yield
     assert set(psutil.Process().children()) <= before

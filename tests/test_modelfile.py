@@ -28,7 +28,7 @@ def test_a_save_and_a_load_change_nothing(random_exprs, tmp_path):
 
 
 def test_loading_needs_no_plugin(saved, plane, monkeypatch):
-    monkeypatch.setattr("eqdisc.equation.default_registry", eqdisc.Registry)
+    monkeypatch.setattr("eqdisc.result.results.default_registry", eqdisc.Registry)
     np.testing.assert_allclose(eqdisc.load(saved).best.predict(plane), plane.y)
 
 
@@ -65,7 +65,7 @@ def with_expr(expr):
         (lambda text: text[:200], "damaged"),
         (lambda text: "[1]", "not an eqdisc model"),
         (lambda text: "[" * 100_000, "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "upgrade eqdisc"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "upgrade eqdisc"),
         (lambda text: text.replace('"front"', '"back"'), "'front' is missing"),
         (with_expr(["eval", {"input": 0}]), "unknown operator"),
         (with_expr(["sin"]), "0 arguments"),

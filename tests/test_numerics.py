@@ -9,7 +9,6 @@ from scipy.optimize import least_squares
 from eqdisc.expr import OPERATORS, Const, Var, free_constants, parse, with_constants
 from eqdisc.numerics import (
     Fit,
-    choose_noise,
     evaluate,
     evaluate_columns,
     fit_constants,
@@ -112,14 +111,6 @@ def test_chunks_reduce_to_the_factor_of_the_whole():
     np.testing.assert_allclose(factor.T @ factor, whole.T @ whole)
     assert finite.all()
     assert rows == 300
-
-
-def test_the_noise_model_follows_the_residual():
-    rng = np.random.default_rng(0)
-    level, noise, ones = np.exp(rng.normal(size=500)), rng.normal(0, 0.01, 500), np.ones(500)
-    assert choose_noise(level + noise, level, ones)[0].name == "absolute"
-    assert choose_noise(level * (1 + noise), level, ones)[0].name == "relative"
-    assert choose_noise(level + noise + 9 * (np.arange(500) < 9), level, ones)[0].heavy_tailed
 
 
 def test_a_covariance_survives_slopes_that_overflowed():

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import eqdisc
-from eqdisc import surveying, tables
 from eqdisc.cli import main
+from eqdisc.data import files, intake
 
 ROWS = 120_000
 
@@ -37,13 +37,13 @@ def check_against_least_squares(equation, frame):
 
 @pytest.fixture(params=["memory", "spool", "dask"])
 def table(request, frame, tmp_path, monkeypatch):
-    monkeypatch.setattr(surveying, "_SAMPLE_ROWS", 25_000)
+    monkeypatch.setattr(intake, "_SAMPLE_ROWS", 25_000)
     if request.param == "memory":
         yield frame
     elif request.param == "dask":
         yield pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=7)
     else:
-        monkeypatch.setattr(tables, "MAX_CELLS_IN_MEMORY", 1000)
+        monkeypatch.setattr(files, "MAX_CELLS_IN_MEMORY", 1000)
         monkeypatch.setattr("eqdisc_files.blocks.BLOCK_CELLS", 100_000)
         frame.to_parquet(tmp_path / "t.parquet")
         with eqdisc.open_table(tmp_path / "t.parquet") as spool:
@@ -104,7 +104,7 @@ def test_a_fault_in_a_late_part_is_named(frame):
 
 def test_the_commands_stream(frame, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tables, "MAX_CELLS_IN_MEMORY", 1000)
+    monkeypatch.setattr(files, "MAX_CELLS_IN_MEMORY", 1000)
     frame.to_csv("t.csv", index=False)
     line = (
         "fit t.csv --target y --inputs a,b --weights w --method stepwise -o m.json --report r.html"

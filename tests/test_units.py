@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import eqdisc
-from eqdisc.unit import is_unit, parse_unit
+from eqdisc_units.unit import is_unit, parse_unit
 
 
 @pytest.mark.parametrize(

@@ -8,21 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-import eqdisc
-from eqdisc.cli.fitting import Bootstrap, Compare, Fit, Refit
-from eqdisc.cli.listing import Plugins
-from eqdisc.cli.using import Export, Predict
-from eqdisc.termination import TERMINATED, sigterm_as_interrupt
+from eqdisc.cli.shared import TERMINATED, sigterm_as_interrupt
+from eqdisc.errors import EqdiscError, PluginError
+from eqdisc.plugin.registry import default_registry
+from eqdisc.version import VERSION
 
-BUILT_IN: dict[str, type[eqdisc.Command]] = {
-    "fit": Fit,
-    "refit": Refit,
-    "compare": Compare,
-    "bootstrap": Bootstrap,
-    "predict": Predict,
-    "export": Export,
-    "plugins": Plugins,
-}
+_GC_THRESHOLD = 200_000  # objects: about as many as the libraries make on import
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,18 +23,16 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="eqdisc", description="Find the equation behind a table of data.")
-    parser.add_argument("--version", action="version", version=f"eqdisc {eqdisc.__version__}")
+    parser.add_argument("--version", action="version", version=f"eqdisc {VERSION}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    offered = eqdisc.default_registry().commands
-    for name in dict.fromkeys([*BUILT_IN, *offered]):
-        summary = (
-            inspect.getdoc(BUILT_IN.get(name) or offered.offers[name][0][0]) or name
-        ).splitlines()[0]
+    offered = default_registry().commands
+    for name, ((cls, _), *_) in offered.offers.items():
+        summary = (inspect.getdoc(cls) or name).splitlines()[0]
         subparser = subparsers.add_parser(
             name, help=summary.replace("%", "%%"), description=summary
         )
         try:
-            command = (BUILT_IN.get(name) or offered[name])()
+            command = offered[name]()
             command.configure(subparser)
             subparser.set_defaults(run=command.run)
         except Exception as error:  # a broken command breaks only itself
@@ -53,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _fail(error: Exception) -> NoReturn:
-    raise eqdisc.PluginError(f"the command is broken: {error}") from error
+    raise PluginError(f"the command is broken: {error}") from error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -80,7 +69,7 @@ def _run(args: argparse.Namespace) -> int:
         return _report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _report("out of memory")
-    except eqdisc.EqdiscError as error:
+    except EqdiscError as error:
         return _report(str(error))
     return 0
 
@@ -97,7 +86,7 @@ def console() -> int:
     exit, saves much of a short command's time.
     """
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(200_000)
+    gc.set_threshold(_GC_THRESHOLD)
     status = main()
     gc.freeze()
     return status

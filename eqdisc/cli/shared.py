@@ -5,6 +5,7 @@ import json
 import os
 import pkgutil
 import shutil
+import signal
 import sys
 import threading
 import time
@@ -13,10 +14,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from eqdisc.errors import OptionError
-from eqdisc.registry import DEFAULT_METHOD
+lazy import distributed
 
-TABLE_HELP = "a CSV, TSV, text, Excel or Parquet file"
+from eqdisc.errors import OptionError
+from eqdisc.plugin.registry import DEFAULT_METHOD
+
+TABLE_HELP = "a CSV, TSV, text, Excel, Parquet, NetCDF or Zarr file"
+TERMINATED = 128 + signal.SIGTERM
+"""The exit status after that signal."""
+_FIRST_PAUSE, _LIVE_PAUSE, _LONGEST_PAUSE = 2.0, 0.5, 60.0  # seconds between lines of progress
 
 
 def named_text(text: str) -> tuple[str, str]:
@@ -100,7 +106,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
     status, done, started, live = [""], threading.Event(), time.monotonic(), sys.stderr.isatty()
 
     def tick() -> None:
-        pause = 2.0
+        pause = _FIRST_PAUSE
         while not done.wait(pause):
             line = f"[{time.monotonic() - started:.0f} s] {status[0] or 'searching'}"
             line = line[: shutil.get_terminal_size().columns - 1]
@@ -110,7 +116,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
                 file=sys.stderr,
                 flush=True,
             )
-            pause = 0.5 if live else min(2 * pause, 60)
+            pause = _LIVE_PAUSE if live else min(2 * pause, _LONGEST_PAUSE)
         if live:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
@@ -159,10 +165,34 @@ def cluster(args: argparse.Namespace) -> Iterator[Any]:
         yield None
         return
     try:
-        from distributed import Client
+        client = distributed.Client(args.scheduler)
     except ImportError as error:
         raise OptionError(
             "--scheduler needs Dask: in eqdisc's repository, pip install '.[dask]'"
         ) from error
-    with Client(args.scheduler) as client:
+    with client:
         yield client
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[threading.Event]:
+    """Take SIGTERM, which a cluster sends before it kills a job, as Ctrl-C; and set the event.
+
+    A handler that the program has set is left alone.
+    """
+    received = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        if not received.is_set():  # a second signal must not break the saving
+            received.set()
+            raise KeyboardInterrupt
+
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield received
+        return
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield received
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

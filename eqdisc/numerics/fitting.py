@@ -21,6 +21,7 @@ from eqdisc.numerics.least_squares import (
 from eqdisc.numerics.tape import compile_tape
 
 _BLOCK = 256  # rows: a tape's registers then stay in the fastest cache
+_WIDE_BLOCK = 2048  # rows, where each block costs a call from Python
 _LEAST_EIGENVALUE = 1e-15  # of a correlation matrix; below it lies rounding error
 
 
@@ -67,6 +68,21 @@ def evaluator(expr: Expr) -> Callable[[Array], Array]:
         return out
 
     return evaluate_rows
+
+
+def jacobian(expr: Expr, X: Array) -> Array:
+    """The formula's slope in each free constant, with a row for each row of `X`."""
+    tape, constants = compile_tape(expr)
+    slopes, work = (
+        np.empty((len(X), len(constants))),
+        workspace(len(tape), len(constants), _WIDE_BLOCK),
+    )
+    for start in range(0, len(X), _WIDE_BLOCK):
+        block = slopes[start : start + _WIDE_BLOCK]
+        data = Data(_plain(X[start : start + _WIDE_BLOCK].T), ones := np.ones(len(block)), ones)
+        _fit(minimiser(), tape, constants, data, work, 1, 0.0)
+        block[:] = work.jacobian[:-1, : len(block)].T
+    return slopes
 
 
 def root_mean_square(values: Array) -> float:

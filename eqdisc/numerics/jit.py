@@ -18,9 +18,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import compiler, event
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from eqdisc.numerics.arrays import Array as Array
+
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 Function = TypeVar("Function", bound=Callable[..., Any])
 

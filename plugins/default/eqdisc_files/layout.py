@@ -9,7 +9,7 @@ import attrs
 
 from eqdisc.errors import DataError
 from eqdisc_files.numerals import GAPS, is_number
-lazy from eqdisc.unit import is_unit, parse_unit
+lazy from eqdisc_units.unit import is_unit, parse_unit
 
 WHITESPACE = r"\s+"
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)

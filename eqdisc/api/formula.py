@@ -1,0 +1,48 @@
+"""`fit_formula`: the constants of a formula whose form is given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from eqdisc import expr as ex
+from eqdisc.columns import Table
+from eqdisc.data.likelihood import NoiseModel
+from eqdisc.errors import OptionError
+from eqdisc.plugin.registry import Registry
+from eqdisc.result import Equation
+from eqdisc.search.given import Given, Limits, checked_names, with_named
+
+
+def fit_formula(
+    formula: str,
+    X: Any,
+    y: Any = None,
+    *,
+    start: Mapping[str, float] | None = None,
+    bounds: Limits | None = None,
+    fix: Mapping[str, float] | None = None,
+    sample_weight: Any = None,
+    y_error: Any = None,
+    x_error: Mapping[str, Any] | None = None,
+    noise: str | NoiseModel | None = None,
+    groups: Any = None,
+    units: Mapping[str, str] | None = None,
+    random_state: int = 0,
+    registry: Registry | None = None,
+) -> Equation:
+    """Fit a formula. Names that are not columns or functions are its constants.
+
+    The fit is by least squares, unless the data clearly reject that or `noise` says otherwise.
+    `docs/formulas.md` describes each argument.
+    """
+    table = Table.of(X, units, y)
+    target = table.find(y) if isinstance(y, str) else None
+    names = [name for name in table.columns if name != target]
+    form = ex.parse(formula, names, constants=True)
+    if target in ex.named_constants(form):
+        raise OptionError(f"the formula uses the target, {target!r}")
+    start, fix = checked_names(start, form), checked_names(fix, form)
+    form = with_named(form, {k: ex.Const(v, k not in fix, k) for k, v in (start | fix).items()})
+    data = {"sample_weight": sample_weight, "y_error": y_error, "x_error": x_error, "noise": noise}
+    arguments = data | {"groups": groups, "bounds": bounds}
+    fitted = Given(form, names, frozenset(start)).fit(table, y, arguments, random_state, registry)
+    return Equation.of(fitted, registry)

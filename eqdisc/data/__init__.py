@@ -1,0 +1,1 @@
+"""From the user's columns, wherever they lie, to a `Problem`."""

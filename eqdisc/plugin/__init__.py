@@ -1,0 +1,1 @@
+"""The hooks, the registry, and what plugins implement and are given."""

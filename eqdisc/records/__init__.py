@@ -1,0 +1,1 @@
+"""Plain values: what a search finds, and what a model file holds."""

@@ -1,0 +1,57 @@
+"""When rows may be given less weight: if they are few and isolated, or the errors symmetric."""
+
+import math
+
+import numpy as np
+
+from eqdisc.numerics import Array
+
+MIN_ROWS = 8  # with fewer, any row might be the odd one
+_MAD_TO_SIGMA = 1.4826
+_SHOULDER, _OUTLYING = 3.5, 6.0  # in standard deviations: a Gaussian has 1 in 2,000, and none
+_SHOULDER_SHARE = 1.5e-3  # of the rows: three times what a Gaussian has
+_MAX_SHARE = 0.1  # more than this are a part of the signal
+_SIGNIFICANT = 3.0  # standard errors
+_CLUSTERED_INPUTS = 30  # that are looked at; more would be slow
+
+
+def standardised(residual: Array, least: float) -> Array:
+    """About the median, in units of a standard deviation that stray rows do not move."""
+    middle = len(residual) // 2
+    centred = residual - np.partition(residual, middle)[middle]
+    return centred / max(_MAD_TO_SIGMA * np.partition(np.abs(centred), middle)[middle], least)
+
+
+def are_far(scores: Array) -> Array:
+    return np.abs(scores) > _OUTLYING
+
+
+def stray_rows(scores: Array, X: Array) -> Array | None:
+    """Rows far from the rest, unless they end a long tail or lie together, which is signal."""
+    is_stray = are_far(scores)
+    count = np.count_nonzero(is_stray)
+    shoulder = np.count_nonzero(np.abs(scores) > _SHOULDER) - count
+    has_gap = shoulder <= 1 + count / 2 + _SHOULDER_SHARE * len(scores)
+    is_few = 0 < count <= max(_MAX_SHARE * len(scores), 1)
+    return is_stray if is_few and has_gap and not lie_together(is_stray, X) else None
+
+
+def is_symmetric(scores: Array, X: Array) -> bool:
+    """Whether the tails balance, and are spread over the inputs' ranges."""
+    tail = scores[np.abs(scores) > _SHOULDER / 2]
+    balanced = abs(np.sign(tail).sum()) <= _SIGNIFICANT * math.sqrt(len(tail))
+    return balanced and not lie_together(np.abs(scores) > _SHOULDER, X)
+
+
+def lie_together(chosen: Array, X: Array) -> bool:
+    """Whether the chosen rows lie in a part of some input's range, as a regime would."""
+    count = np.count_nonzero(chosen)
+    if count < _SIGNIFICANT:
+        return False
+    columns, chance = X[:, :_CLUSTERED_INPUTS], count / len(chosen)
+    low, high = np.quantile(columns[chosen], [_MAX_SHARE, 1 - _MAX_SHARE], axis=0, method="nearest")
+    # Rows that are chosen at random span each input, so most of the others lie among them.
+    spans = np.mean((columns >= low) & (columns <= high), axis=0)
+    expected = min(1 - 2 * _MAX_SHARE, (count - 1) / (count + 1))
+    doubt = math.sqrt(expected * (1 - expected) * (1 - chance) / (count + 2))
+    return bool(spans.min() < max(expected - (1 + _SIGNIFICANT) * doubt, 2 * chance))

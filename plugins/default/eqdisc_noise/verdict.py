@@ -1,0 +1,73 @@
+"""The verdict: whether rows with alike inputs are left with alike errors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from eqdisc import Misfit, Rows
+from eqdisc.expr import Expr, inputs_of
+from eqdisc.numerics import RESOLUTION, Array, root_mean_square
+from eqdisc.search import Verdict
+from eqdisc_noise.details import Details
+
+_ROWS = 1000  # whose neighbours are found: enough to see structure in a ninth of the variance
+_SIGNIFICANT = 3.5  # standard errors: noise alone passes a few tests once in about 500 fits
+_MAX_DIMENSIONS = 12  # in more, no row is near another
+_MUTUAL = 0.8  # rows are often each other's nearest, and such pairs count twice
+_FAR_LAGS = range(2, 12)  # over which structure lasts, and what is new in red noise does not
+_TIE_ORDERS = 4  # rows with equal values have no order of their own, so several are averaged
+
+
+def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
+    """With `known` errors, a residual that is larger than they allow is structure too."""
+    if misfit.is_exact:
+        return Verdict.EXACT
+    if misfit.sigma < 10 * RESOLUTION * root_mean_square(
+        np.sqrt(misfit.weights) * rows.y
+    ):  # exact, but for its outliers
+        return Verdict.WITHIN_NOISE
+    details: Details = misfit.details
+    scores, evidence = details.scores(rows.y, misfit), [0.0]
+    if known:
+        evidence.append((root_mean_square(scores) - 1) * math.sqrt(2 * len(scores)))
+    if details.memory:
+        scores = details.memory.innovations(scores)
+        series = scores[details.memory.order]
+        later = np.sum([np.roll(series, -lag) for lag in _FAR_LAGS], axis=0)
+        evidence += [abs(_likeness(series[1:], series[:-1])), float(_likeness(series, later))]
+    chosen = np.arange(len(scores)) if misfit.outliers is None else np.flatnonzero(~misfit.outliers)
+    chosen = chosen[:: math.ceil(len(chosen) / _ROWS)]
+    # Ranks keep a few large errors from hiding the rest, but zeros and counts have no fair ranks.
+    scores = _ranks(scores[chosen]) if misfit.support in ("real", "positive") else scores[chosen]
+    evidence.append(_among_neighbours(rows.X[chosen], scores - scores.mean(), inputs_of(expr)))
+    if max(evidence) > _SIGNIFICANT:
+        return Verdict.APPROXIMATE
+    return Verdict.WITHIN_NOISE if inputs_of(expr) else Verdict.NO_RELATION
+
+
+def _ranks(values: Array) -> Array:
+    return values.argsort(axis=0, kind="stable").argsort(axis=0) / len(values)
+
+
+def _likeness(first: Array, second: Array) -> Any:
+    """The sum of the pairs' products, in standard errors."""
+    products = first * second
+    return np.nan_to_num(products.sum(axis=0) / np.linalg.norm(products, axis=0))
+
+
+def _among_neighbours(X: Array, scores: Array, used: list[int]) -> float:
+    """The most likeness along any one input, in the `used` ones together, or in them all."""
+    if not X.shape[1]:
+        return 0.0
+    shuffles = [np.random.default_rng(seed).permutation(len(X)) for seed in range(_TIE_ORDERS)]
+    series = [scores[own][X[own].argsort(axis=0, kind="stable")] for own in shuffles]
+    found = [np.mean([_likeness(own[1:], own[:-1]) for own in series], axis=0).max()]
+    places, scores = _ranks(X[shuffles[0]]).astype(np.float32), scores[shuffles[0]]
+    for columns in dict.fromkeys([tuple(used), tuple(range(X.shape[1]))]):
+        if 1 < len(columns) <= _MAX_DIMENSIONS:
+            points = places[:, columns]
+            distances = np.square(points).sum(axis=1) - 2 * points @ points.T
+            np.fill_diagonal(distances, np.inf)
+            found.append(_MUTUAL * _likeness(scores, scores[distances.argmin(axis=1)]))
+    return float(max(found))
