@@ -95,7 +95,12 @@ def fit_from_anywhere(
         if elite[0].rms < _EXACT * elite[0].scale and attempt > _SURE_SHARE * starts:
             break
 
-    finals = sorted((fit_to(sample, fit.expr, *_FINE) for fit in elite), key=lambda fit: fit.rms)
+    # Signs often cancel, as in a*sin(w*x), so the best is also tried with none.
+    unsigned = np.abs(_values(elite[0], slots)).clip(*limits.T).tolist()
+    forms = [fit.expr for fit in elite] + [with_constants(expr, unsigned)] * (
+        bool(drawn) and not keep
+    )
+    finals = sorted((fit_to(sample, form, *_FINE) for form in forms), key=lambda fit: fit.rms)
     slack = _SAME_ON_A_SAMPLE if len(y) > _ROWS else _SAME_FIT
     close = [fit for fit in finals if fit.rms <= finals[0].rms * (1 + slack) + _EXACT * fit.scale]
     if len(y) <= _ROWS:

@@ -37,10 +37,14 @@ def stray_rows(scores: Array, X: Array) -> Array | None:
 
 
 def is_symmetric(scores: Array, X: Array) -> bool:
-    """Whether the tails balance, and are spread over the inputs' ranges."""
+    """Whether the tails are slight, balance, and are spread over the inputs' ranges."""
     tail = scores[np.abs(scores) > _SHOULDER / 2]
     balanced = abs(np.sign(tail).sum()) <= _SIGNIFICANT * math.sqrt(len(tail))
-    return balanced and not lie_together(np.abs(scores) > _SHOULDER, X)
+    return (
+        balanced
+        and are_far(scores).mean() < _MAX_SHARE
+        and not lie_together(np.abs(scores) > _SHOULDER, X)
+    )
 
 
 def lie_together(chosen: Array, X: Array) -> bool:
