@@ -7,7 +7,7 @@ from eqdisc.version import VERSION
 lazy from eqdisc.api.comparison import Comparison, compare
 lazy from eqdisc.api.discovery import discover
 lazy from eqdisc.api.estimator import EquationRegressor
-lazy from eqdisc.api.formula import fit_formula
+lazy from eqdisc.api.formula import fit_formula, judge_residual
 lazy from eqdisc.api.resamples import Bootstrap, bootstrap
 lazy from eqdisc.data.files import open_table, read_chunks, read_table
 lazy from eqdisc.data.likelihood import Misfit, NoiseModel
@@ -51,7 +51,7 @@ __all__ = [
     "PluginError", "Problem", "Proposal", "Reader", "Registry", "Regressor", "Renderer", "Result",
     "Results", "Rows", "Run", "Scaling", "Schema", "SparseRegressor", "Uncertainty", "Variable",
     "Verdict", "bootstrap", "capabilities", "compare", "default_registry", "discover",
-    "fit_formula", "hookimpl", "load", "open_table", "option", "read_chunks", "read_table",
-    "search_within",
+    "fit_formula", "hookimpl", "judge_residual", "load", "open_table", "option",
+    "read_chunks", "read_table", "search_within",
 ]  # fmt: skip
 __version__ = VERSION

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from eqdisc import expr as ex
 from eqdisc.columns import Table
 from eqdisc.data.likelihood import NoiseModel
 from eqdisc.errors import OptionError
 from eqdisc.plugin.registry import Registry
+from eqdisc.records.findings import Verdict
 from eqdisc.result import Equation
 from eqdisc.search.given import Given, Limits, checked_names, with_named
 
@@ -46,3 +49,9 @@ def fit_formula(
     arguments = data | {"groups": groups, "bounds": bounds}
     fitted = Given(form, names, frozenset(start)).fit(table, y, arguments, random_state, registry)
     return Equation.of(fitted, registry)
+
+
+def judge_residual(X: Any, y: Any, predicted: Any) -> Verdict | None:
+    """The verdict on any model's predictions of `y`, from an array of the inputs."""
+    table = np.column_stack([X, predicted])
+    return fit_formula(f"x{table.shape[1] - 1}", table, y).verdict

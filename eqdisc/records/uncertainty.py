@@ -13,7 +13,8 @@ lazy from eqdisc.numerics import evaluate, jacobian
 
 type Support = Literal["real", "positive", "zero or more", "count", "binary"]
 
-_TAIL_FREEDOM = 3  # of the Student's t that stands for heavy tails
+_TAIL_FREEDOM = 2  # of the Student's t that stands for heavy tails
+_MAX_LOG_FACTOR = 3.0  # a doubt of more than twentyfold means that the curve is near zero
 _NORMAL_FREEDOM = 1e9  # at which Student's t is a Gaussian
 _LEAST_EIGENVALUE = 1e-16  # of a correlation matrix; below it lies rounding error
 
@@ -59,9 +60,15 @@ class Uncertainty:
             return self._skewed_limits(mean, widening * np.hypot(doubt, scatter), tail)
         wide = -special.stdtrit(_TAIL_FREEDOM, tail) if self.heavy_tailed else quantile
         half = np.hypot(quantile * doubt, wide * scatter)
-        low = -math.inf if self.support == "real" else 0
-        high = 1 if self.support == "binary" else math.inf
-        return (mean - half).clip(low, high), (mean + half).clip(low, high)
+        if self.support == "real":
+            return mean - half, mean + half
+        # A mean that cannot be negative is uncertain by a factor, and a probability by its odds.
+        room = mean * (1 - mean) if self.support == "binary" else mean
+        factor = np.exp(np.where(room > 0, half / room, np.inf).clip(max=_MAX_LOG_FACTOR))
+        low, high = mean / factor, mean * factor
+        if self.support == "binary":
+            return low / (1 - mean + low), high / (1 - mean + high)
+        return np.where(half < _MAX_LOG_FACTOR * mean, low, 0), np.maximum(high, mean + half)
 
     def _skewed_limits(self, mean: Array, spread: Array, tail: float) -> tuple[Array, Array]:
         """Those of a gamma distribution with this mean and spread."""

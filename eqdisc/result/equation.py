@@ -45,7 +45,7 @@ class Equation(Estimate):
 
     @property
     def constants(self) -> dict[str, float]:
-        """Every number by name, the exact ones too."""
+        """By name. Of an equation that a search found, the exact numbers are among them."""
         return {name: slot.value for name, slot in ex.named_constants(self._named).items()}
 
     @property
@@ -154,6 +154,10 @@ class Equation(Estimate):
 
     @property
     def _named(self) -> ex.Expr:
+        """With a name for each number; but in the user's own formula, a number is just a number."""
+        slots = ex.free_constants(self.expr)
+        if ex.named_constants(self.expr) and all(slot.name for slot in slots):
+            return self.expr
         return ex.name_constants(self.expr, self.schema.names)
 
     @property

@@ -11,7 +11,6 @@ import numpy as np
 
 from eqdisc import Problem, Proposal, Regressor, Rows, Run, search_within
 from eqdisc.expr import Const, Expr, Var, add, call, loosen, terms
-from eqdisc.numerics import evaluate
 from eqdisc.search import Judge, Likelihood
 
 _ROWS = 20_000  # enough to choose terms; the host then fits them on all rows
@@ -67,33 +66,65 @@ class ThroughLogistic:
 
 
 @attrs.frozen
-class Reweighted:
-    """Runs a sparse method again with the weights of its pick's noise model.
+class Linked:
+    """Lets a regressor search as usual and, once its pick shows the noise, in ways that suit it.
 
-    For a target that cannot be negative, it also seeks the exponential of a sum of its terms.
+    A target that cannot be negative is also sought as `exp(u)`, and one that is often zero as
+    `max(u, 0)`. A sparse method, which does not follow the pick, is run again with its weights.
     """
 
     regressor: Regressor
+    is_sparse: bool
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
-        yield from self.regressor.propose(problem, run)
-        if run.best is None or run.expired:
+        seconds, is_due = (1 - _FIRST_SHARE) * run.seconds_left, True
+        evaluations = _FIRST_SHARE * (run.max_evaluations or math.inf)
+        for proposal in self.regressor.propose(problem, run):
+            yield proposal
+            if (
+                is_due
+                and (run.seconds_left < seconds or run.evaluations > evaluations)
+                and not self.is_sparse
+            ):
+                is_due = False
+                yield from self._suited(problem, run)
+        if is_due:
+            yield from self._suited(problem, run)
+
+    def _suited(self, problem: Problem, run: Run) -> Iterator[Proposal]:
+        if (
+            run.best is None
+            or run.expired
+            or not (self.is_sparse or problem.schema.target.low >= 0)
+        ):
             return
-        judge, inputs = Judge.of(problem, _ROWS), _inputs(problem)
+        judge, known = Judge.of(problem, _ROWS), problem.knowledge
         (X, y, weights), pick = judge.rows, judge.measure(run.best)
-        if pick is None or pick.is_exact or judge.is_plain(pick.misfit):
+        if pick is None or pick.is_exact:
             return
 
-        def search(rows: Rows) -> list[Expr]:
-            return search_within(
-                self.regressor, problem, inputs, rows, run, 0.5, likelihood=Likelihood()
-            ).front[:_FORMS]
+        def search(rows: Rows, share: float) -> list[Expr]:
+            found = search_within(
+                self.regressor, problem, _inputs(problem), rows, run, share, likelihood=Likelihood()
+            )
+            return [loosen(form, inside=not self.is_sparse) for form in found.front[:_FORMS]]
 
-        yield from (
-            Proposal(form, keep_terms=True) for form in search(Rows(X, y, pick.misfit.weights))
+        if self.is_sparse and not judge.is_plain(pick.misfit):
+            yield from (
+                Proposal(form, True) for form in search(Rows(X, y, pick.misfit.weights), 0.5)
+            )
+        if y.min() == 0 and np.mean(y == 0) > _OFTEN and known.allows("max"):
+            forms = search(Rows(X, y, weights / (y + y.mean()) ** 2 * (y > 0)), _LINK_SHARE)
+            yield from (Proposal(call("max", form, Const(0)), self.is_sparse) for form in forms)
+        mean = (
+            np.maximum(pick.predicted, _LEAST_MEAN * np.quantile(y[y > 0], _LEAST_MEAN))
+            if y.max() > 0
+            else y
         )
-        if pick.misfit.support != "real" and problem.knowledge.allows("exp"):
-            mean = np.maximum(evaluate(run.best, X), _LEAST_MEAN * np.average(y, weights=weights))
+        is_rough = np.mean(np.abs(y / mean - 1)) > _ROUGH
+        if pick.misfit.support != "real" and is_rough and known.allows("exp"):
             own = judge.likelihood.holding(pick.misfit).misfit(run.best, mean).weights
-            forms = search(Rows(X, np.log(mean) + y / mean - 1, own * (mean / mean.max()) ** 2))
-            yield from (Proposal(call("exp", loosen(form)), keep_terms=True) for form in forms)
+            rows = Rows(X, np.log(mean) + y / mean - 1, own * (mean / mean.max()) ** 2)
+            yield from (
+                Proposal(call("exp", form), self.is_sparse) for form in search(rows, _LINK_SHARE)
+            )

@@ -3,10 +3,12 @@
 import base64
 import json
 import platform
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 import eqdisc
@@ -29,12 +31,14 @@ def _source(figure: Any) -> str:
     return "data:image/png;base64," + base64.b64encode(plots.image(figure, "png")).decode()
 
 
-def _panel(equation: eqdisc.Equation, data: Any, with_terms: bool) -> dict[str, Any]:
+def _panel(
+    equation: eqdisc.Equation, data: Any, with_terms: bool, outliers: Sequence[int]
+) -> dict[str, Any]:
     figures = {}
     if data is not None:
         figures = {
-            "Fit against data": plots.plot_fit(equation, data),
-            "Residuals": plots.plot_residuals(equation, data),
+            "Fit against data": plots.plot_fit(equation, data, outliers=outliers),
+            "Residuals": plots.plot_residuals(equation, data, outliers=outliers),
         }
     if with_terms and len(ex.terms(equation.expr)) > 1:
         figures["Coefficients, with two standard errors"] = plots.plot_coefficients(equation)
@@ -50,8 +54,15 @@ def _panel(equation: eqdisc.Equation, data: Any, with_terms: bool) -> dict[str, 
 
 def _section(name: str, result: eqdisc.Result, data: Any, neighbours: int) -> dict[str, Any]:
     pick, sparse = result.front.index(result.best), "library" in result.origin.get("options", {})
+    # Of a table that is not in memory the report has only a sample, whose rows have other places.
+    is_whole = data is not None and np.size(
+        data[result.best.schema.target.name]
+    ) >= result.origin.get("rows", 0)
+    outliers = result.outliers if is_whole else ()
     panels = [
-        _panel(equation, data if abs(i - pick) <= neighbours else None, sparse and i == pick)
+        _panel(
+            equation, data if abs(i - pick) <= neighbours else None, sparse and i == pick, outliers
+        )
         for i, equation in enumerate(result.front)
     ]
     settings = {

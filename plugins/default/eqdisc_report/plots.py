@@ -6,7 +6,7 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from eqdisc.columns import input_matrix, observed
 from eqdisc.modelfile import replacing
 from eqdisc.numerics import Array, evaluate
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a94a3"
+BLUE, ORANGE, GREY, RED = "#2b6cb0", "#dd6b20", "#8a94a3", "#c53030"
 _MAX_POINTS, _MAX_PANELS = 3000, 12
 
 
@@ -85,12 +85,15 @@ def plot_front(result: eqdisc.Result) -> Figure:
     return figure
 
 
-def _rows(equation: eqdisc.Equation, X: Any, y: Any) -> tuple[dict[int, Array], Array, Array]:
-    """Some rows: each input that the table has, the target, and the prediction."""
+def _rows(
+    equation: eqdisc.Equation, X: Any, y: Any, outliers: Sequence[int]
+) -> tuple[dict[int, Array], Array, Array, Array]:
+    """Some rows: each input that the table has, the target, the prediction, and the outliers."""
     target = observed(X, y, equation.schema)
-    rows = np.sort(
-        np.random.default_rng(0).choice(len(target), min(len(target), _MAX_POINTS), replace=False)
+    rows = np.random.default_rng(0).choice(
+        len(target), min(len(target), _MAX_POINTS), replace=False
     )
+    rows = np.sort(rows)
     used, inputs = ex.inputs_of(equation.expr), {}
     matrix = np.zeros((len(rows), len(equation.schema.inputs)))
     for i in dict.fromkeys([*used, *range(min(len(equation.schema.inputs), _MAX_PANELS))]):
@@ -99,42 +102,49 @@ def _rows(equation: eqdisc.Equation, X: Any, y: Any) -> tuple[dict[int, Array], 
         except eqdisc.DataError:
             if i in used:
                 raise
-    return inputs, target[rows], evaluate(equation.expr, matrix)
+    return inputs, target[rows], evaluate(equation.expr, matrix), np.isin(rows, outliers)
 
 
-def _dots(axis: Any, x: Array, y: Array) -> None:
+def _dots(axis: Any, x: Array, y: Array, marked: Array) -> None:
     few = len(x) < 300
     axis.plot(x, y, ".", color=BLUE, markersize=6 if few else 2.5, alpha=0.8 if few else 0.5)
+    if marked.any():
+        axis.plot(x[marked], y[marked], "x", color=RED, label="outlier")
+        axis.legend(frameon=False)
 
 
-def plot_fit(equation: eqdisc.Equation, X: Any, y: Any = None) -> Figure:
+def plot_fit(
+    equation: eqdisc.Equation, X: Any, y: Any = None, *, outliers: Sequence[int] = ()
+) -> Figure:
     """The curve through the data if the equation has one input; else prediction against data."""
-    (inputs, target, predicted), schema = _rows(equation, X, y), equation.schema
+    (inputs, target, predicted, marked), schema = _rows(equation, X, y, outliers), equation.schema
     figure, (axis,) = new_figure()
     if len(used := ex.inputs_of(equation.expr)) == 1:
         x = inputs[used[0]]
         grid = np.linspace(np.nanmin(x), np.nanmax(x), 1500)
-        _dots(axis, x, target)
+        _dots(axis, x, target, marked)
         axis.plot(
             grid, evaluate(equation.expr, np.tile(grid[:, None], used[0] + 1)), color=ORANGE, lw=1.2
         )
         axis.set(xlabel=label(schema.inputs[used[0]]), ylabel=label(schema.target))
     else:
-        _dots(axis, target, predicted)
+        _dots(axis, target, predicted, marked)
         axis.plot(*[[np.nanmin(target), np.nanmax(target)]] * 2, color=ORANGE, lw=1.2)
         axis.set(xlabel=label(schema.target), ylabel="predicted")
     return figure
 
 
-def plot_residuals(equation: eqdisc.Equation, X: Any, y: Any = None) -> Figure:
+def plot_residuals(
+    equation: eqdisc.Equation, X: Any, y: Any = None, *, outliers: Sequence[int] = ()
+) -> Figure:
     """Residuals against each input, those that the equation uses first, up to twelve."""
-    inputs, target, predicted = _rows(equation, X, y)
+    inputs, target, predicted, marked = _rows(equation, X, y, outliers)
     shown = list(inputs)[:_MAX_PANELS]
     columns = max(min(len(shown), 3 if len(shown) > 4 else 2), 1)
     size = (4.4, 3.2) if columns == 1 else (3.0, 2.4)
     figure, axes = new_figure(math.ceil(len(shown) / columns) or 1, columns, size, sharey=True)
     for axis, i in zip(axes, shown, strict=False):
-        _dots(axis, inputs[i], target - predicted)
+        _dots(axis, inputs[i], target - predicted, marked)
         axis.axhline(0, color=ORANGE, lw=1)
         axis.set_xlabel(label(equation.schema.inputs[i]))
     for axis in axes[len(shown) :]:
