@@ -147,6 +147,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kinds", default=",".join([*KINDS, "pure white", "pure red"]))
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--detail", action="store_true", help="give each kind at each size")
     args = parser.parse_args()
     tasks = []
     for kind, rows in itertools.product(args.kinds.split(","), ROWS):
@@ -159,7 +160,7 @@ def main():
     with ProcessPoolExecutor(args.jobs) as pool:
         runs = pd.DataFrame(pool.map(measure, tasks))
     figures = runs.drop(columns=["kind", "rows"])
-    for by in (runs.kind, runs.rows):
+    for by in ([runs.kind, runs.rows],) * args.detail + (runs.kind, runs.rows):
         print(figures.groupby(by, sort=False).mean().round(3).to_string(na_rep=""), end="\n\n")
     print(figures.agg(["mean", "count"]).round(3).to_string())
 

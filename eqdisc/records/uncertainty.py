@@ -62,13 +62,14 @@ class Uncertainty:
         half = np.hypot(quantile * doubt, wide * scatter)
         if self.support == "real":
             return mean - half, mean + half
-        # A mean that cannot be negative is uncertain by a factor, and a probability by its odds.
-        room = mean * (1 - mean) if self.support == "binary" else mean
-        factor = np.exp(np.where(room > 0, half / room, np.inf).clip(max=_MAX_LOG_FACTOR))
-        low, high = mean / factor, mean * factor
+        # A probability is uncertain by a factor in its odds, and a positive mean by one in itself.
         if self.support == "binary":
-            return low / (1 - mean + low), high / (1 - mean + high)
-        return np.where(half < _MAX_LOG_FACTOR * mean, low, 0), np.maximum(high, mean + half)
+            chance = mean.clip(np.finfo(float).eps, 1 - np.finfo(float).eps)
+            odds, spread = special.logit(chance), half / (chance * (1 - chance))
+            return special.expit(odds - spread), special.expit(odds + spread)
+        spread = np.where(mean > 0, half / mean, np.inf).clip(max=_MAX_LOG_FACTOR)
+        low = mean * np.exp(-spread) * (spread < _MAX_LOG_FACTOR)
+        return low, np.maximum(mean * np.exp(spread), mean + half)
 
     def _skewed_limits(self, mean: Array, spread: Array, tail: float) -> tuple[Array, Array]:
         """Those of a gamma distribution with this mean and spread."""

@@ -44,6 +44,8 @@ def error_bars(
         )
         scale = fit.rms if rows > len(y) and misfit.weights is sample.weights else scale
         scale = (scale or misfit.sigma) * math.sqrt(rows / freedom)
+    if misfit.support == "zero or more":  # a zero says little of the noise's size
+        freedom = max(round(freedom * float(np.mean(y > 0))), _LEAST_FREEDOM)
     covariance = fit.covariance(scale)
 
     if checked and slots and not misfit.is_exact and np.isfinite(covariance).all():

@@ -4,6 +4,7 @@ As in a generalised linear model, the regressor is given a working target and we
 least-squares step raises the likelihood.
 """
 
+import math
 from collections.abc import Iterator
 
 import attrs
@@ -17,9 +18,10 @@ _ROWS = 20_000  # enough to choose terms; the host then fits them on all rows
 _DIRECT_SHARE = 0.2  # of the time, for a sharp rule, which no logistic function is
 _LOGISTIC_SHARES = (0.25, 0.5, 1.0)  # of what is left, for each round
 _FORMS = 6  # of each round's front, that are fitted under the noise model
-_LEAST_MEAN = (
-    0.05  # of the average: a sum of terms that dips below it says nothing of the logarithm
-)
+_FIRST_SHARE, _LINK_SHARE = 0.25, 0.15  # of the budget: before the pick is looked at; for a link
+_OFTEN = 0.02  # the share of zeros from which they may mark a threshold
+_ROUGH = 0.2  # a mean relative error; under it, least squares tells forms apart well enough
+_LEAST_MEAN = 0.1  # of the lowest tenth of the values: a pick that dips below it has no logarithm
 _MAX_LOGIT = 7.0  # beyond it a row has next to no weight, and a wild working target
 
 

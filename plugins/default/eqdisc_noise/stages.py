@@ -13,7 +13,7 @@ from eqdisc.search import Estimate, Findings, Job, Proceed, Stage
 lazy from eqdisc.columns import find_column
 lazy from eqdisc_noise.choice import Request
 lazy from eqdisc_noise.likelihood import NoiseLikelihood
-lazy from eqdisc_noise.links import Reweighted, ThroughLogistic
+lazy from eqdisc_noise.links import Linked, ThroughLogistic
 lazy from eqdisc_noise.origins import AboutTheMiddle, origin_nats, round_origins
 
 _CLEARLY = 5.0  # nats: a formula of the user's stays least squares unless 150 to 1 against it
@@ -114,7 +114,7 @@ def _may_guide(job: Job) -> bool:
 
 
 class Links(Stage):
-    """Searches for a probability inside a logistic function, and reweights sparse methods."""
+    """Also searches inside a function that keeps the equation in the target's range."""
 
     rank: ClassVar = 55
 
@@ -124,8 +124,8 @@ class Links(Stage):
         likelihood: Any = job.problem.likelihood
         if likelihood.on(job.problem.sample(_PROBED_ROWS)).is_binary:
             job = job.wrapped(ThroughLogistic(job.regressor, job.supports(Capability.WEIGHTS)))
-        elif job.supports(Capability.STREAMING) and job.supports(Capability.WEIGHTS):
-            job = job.wrapped(Reweighted(job.regressor))
+        elif job.supports(Capability.WEIGHTS):
+            job = job.wrapped(Linked(job.regressor, job.supports(Capability.STREAMING)))
         return proceed(job)
 
 
