@@ -57,6 +57,9 @@ def test_tidying_keeps_the_value_and_never_lengthens(random_exprs, positive):
         ("log(a) - log(b)", "log(a/b)"),
         ("a*b - a - b + 1", "(a - 1)*(b - 1)"),
         ("2*cos(a/2)**2 - 1", "cos(a)"),
+        ("2*max(a - 3, 0) + 5", "max(2*a - 1, 5)"),
+        ("min(a*b, a*c)", "a*min(b, c)"),
+        ("where(a > 1, 3*b + c, c - b)", "b*where(a > 1, 3, -1) + c"),
         ("exp(0.25*log(a + b))", "(a + b)**0.25"),
     ],
 )

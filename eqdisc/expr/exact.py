@@ -10,6 +10,9 @@ import attrs
 _PARTS = (*range(1, 13), 15, 16, 24, 32)
 _ROOT_PARTS = (1, 2, 3, 4, 5, 8)
 _SAME = 1e-15
+# A name costs what it took to find it: its chances must add up to about 1 over the whole table.
+_NAME_NATS, _PI_NATS, _ROOT_NATS = 0.5, 2.0, 2.5
+_PART_NATS = 1.5  # times the log of the numerator and of the denominator
 
 
 @attrs.frozen
@@ -28,9 +31,13 @@ class ExactNumber:
 
     @property
     def nats(self) -> float:
-        """The length of this name in a code that favours simple numbers."""
-        ratio = 1.5 * math.log(self.numerator * self.denominator)
-        return 0.5 + ratio + 2.0 * abs(self.pi_power) + 2.5 * self.root
+        """The length of this name in a code that favours simple numbers.
+
+        A plain fraction that is not a half also pays for being one of those with its denominator.
+        """
+        ratio = _PART_NATS * math.log(self.numerator * self.denominator)
+        ratio += math.log(self.denominator) * (self.denominator > 2 and not self.pi_power)
+        return _NAME_NATS + ratio + _PI_NATS * abs(self.pi_power) + _ROOT_NATS * self.root
 
 
 @cache

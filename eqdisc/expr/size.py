@@ -17,10 +17,23 @@ from eqdisc.expr.tree import (
     terms,
 )
 
+# The prior over forms, in nats. Each cost is about minus the log of how often the choice is made in
+# published equations; only their differences matter.
 _OPERATOR_NATS = 1.0
-_FUNCTION_NATS = 3.0
+_SIGN_NATS = 0.3  # a product that is only a minus sign, or a power that is only a division
+_FUNCTION_NATS = {"exp": 2.5, "log": 2.3, "min": 2.5, "max": 2.5, "where": 6.0}
+_OTHER_FUNCTION_NATS = 3.3
+_DEFINED_NATS = 1.5  # the user has said that it is likely
+_NESTED_NATS = 2.5  # more for a smooth function within another, which bends to any noise
+_WARPED_NATS = (
+    2.0  # more for each root or real power in a wave, whose cycles could then fall anywhere
+)
 _PLANE_NATS = 1.0
-_STEEP_NATS = 5.0  # a very high power is mostly an exponential in disguise
+# A power beyond these is an exponential, or a logarithm, in disguise.
+_STEEP_POWER, _FLAT_POWER, _DISGUISE_NATS = 6.0, 0.15, 5.0
+_WAVES = ("sin", "cos", "tan")
+_PIECEWISE = ("abs", "min", "max", "where", "select")
+_DECIMAL_NATS = 2.0  # the sign and the exponent of a number that has no name
 # Marking a constant as free; its digits are charged apart. Inside a bracket or a function it costs
 # more, since there are many such places at which one might fit the noise.
 _COEFFICIENT_NATS, _INNER_CONSTANT_NATS = 0.5, 2.5
@@ -44,10 +57,15 @@ def complexity(expr: Expr) -> int:
     return len(factors) - 1 + sum(map(complexity, factors)) - 2 * min(shared, len(factors) - 1)
 
 
+@lru_cache(maxsize=1024)
 def number_nats(value: float) -> float:
     """The cost of writing a fixed number."""
     name = exact_name(value)
-    return name.nats if name else 2.0 + math.log(10) * len(f"{abs(value):.15e}"[:17].strip("0."))
+    return (
+        name.nats
+        if name
+        else _DECIMAL_NATS + math.log(10) * len(f"{abs(value):.15e}"[:17].strip("0."))
+    )
 
 
 def structure_nats(expr: Expr, n_inputs: int) -> float:
@@ -64,15 +82,24 @@ def structure_nats(expr: Expr, n_inputs: int) -> float:
     return nats
 
 
-def _nats(expr: Expr, n_inputs: int) -> float:
+def _nats(expr: Expr, n_inputs: int, within: str = "") -> float:
+    """`within` is the nearest smooth function above, if there is one."""
     if isinstance(expr, Var):
         return math.log(n_inputs + 1)
     if isinstance(expr, Const):
         return _INNER_CONSTANT_NATS if expr.free else number_nats(expr.value)
     assert isinstance(expr, Call)
-    args = [arg for arg in expr.args if arg != MINUS_ONE or expr.operator == "add"]
-    own = _FUNCTION_NATS
-    if expr.operator in ("add", "mul", "pow"):
-        own = _OPERATOR_NATS * max(len(args) - 1, 0.3)
-    own += _STEEP_NATS * (abs(split_power(expr)[1].value) > 6)
-    return own + sum(_nats(arg, n_inputs) for arg in args)
+    name = expr.operator
+    args = [arg for arg in expr.args if arg != MINUS_ONE or name == "add"]
+    if name in ("add", "mul", "pow"):
+        size = abs(split_power(expr)[1].value)
+        own = max(_OPERATOR_NATS * (len(args) - 1), _SIGN_NATS)
+        own += _DISGUISE_NATS * (not _FLAT_POWER < size <= _STEEP_POWER)
+        own += _WARPED_NATS * (within in _WAVES and size % 1 != 0)
+    elif isinstance(name, Definition):
+        own = _DEFINED_NATS
+    else:
+        own = _FUNCTION_NATS.get(name, _OTHER_FUNCTION_NATS)
+        if name not in _PIECEWISE:
+            own, within = own + _NESTED_NATS * bool(within), name
+    return own + sum(_nats(arg, n_inputs, within) for arg in args)
