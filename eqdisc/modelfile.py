@@ -21,7 +21,9 @@ from eqdisc.expr import (
     Const,
     Expr,
     Var,
+    define,
     free_constants,
+    operator_of,
     is_finite,
     simplify,
     unname_constants,
@@ -229,12 +231,13 @@ def _read_expr(node: Any, inputs: int, depth: int) -> Expr:
     _require(depth <= 2 * MAX_DEPTH, "a formula is nested too deep")
     make_stack_room(depth)
     if isinstance(node, list):
-        _require(node and _typed(node[0], str) in OPERATORS, "a formula has an unknown operator")
-        arity, args = OPERATORS[node[0]].arity, node[1:]
+        name, *args = node
+        name = name if _typed(name, str) in OPERATORS else define(name)
+        arity = operator_of(name).arity
         _require(
             len(args) == arity if arity else len(args) > 1, f"{node[0]} has {len(args)} arguments"
         )
-        return Call(node[0], tuple(_read_expr(arg, inputs, depth + 1) for arg in args))
+        return Call(name, tuple(_read_expr(arg, inputs, depth + 1) for arg in args))
     if "input" in _typed(node, dict):
         _require(0 <= _typed(node["input"], int) < inputs, "a formula uses an unknown input")
         return Var(node["input"])

@@ -17,7 +17,7 @@ from eqdisc.api.discovery import discover, discover_through
 from eqdisc.columns import Table
 from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.errors import MethodError, OptionError, PluginError
-from eqdisc.expr import parse
+from eqdisc.expr import definitions_of, read_operators, parse
 from eqdisc.options import option_fields, split_words
 from eqdisc.plugin.registry import default_registry
 from eqdisc.result import Equation, Result, ResultsByName, load
@@ -113,10 +113,12 @@ def compare(
     }
     table = Table.of(X, settings.get("units"), y)
     names = [name for name in table.columns if not (isinstance(y, str) and name == table.find(y))]
+    defined = read_operators(split_words(settings.get("operators") or ()))
     for name, text in (formulas or {}).items():
-        rows.append((name, shared | {"method": Given(parse(text, names, constants=True), names)}))
+        form = parse(text, names, constants=True, operators=defined)
+        rows.append((name, shared | {"method": Given(form, names)}))
     for name, equation in ((name, _pick(model)) for name, model in (models or {}).items()):
-        frozen = parse(str(equation), equation.schema.names)
+        frozen = parse(str(equation), equation.schema.names, operators=definitions_of(equation.expr))
         rows.append((name, shared | {"method": Given(frozen, equation.schema.names)}))
     if len(dict(rows)) < len(rows):
         raise OptionError("two rows of the comparison have the same name")

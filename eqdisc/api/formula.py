@@ -1,6 +1,6 @@
 """`fit_formula`: the constants of a formula whose form is given."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from eqdisc import expr as ex
 from eqdisc.columns import Table
 from eqdisc.data.likelihood import NoiseModel
+from eqdisc.options import split_words
 from eqdisc.errors import OptionError
 from eqdisc.plugin.registry import Registry
 from eqdisc.records.findings import Verdict
@@ -23,6 +24,7 @@ def fit_formula(
     start: Mapping[str, float] | None = None,
     bounds: Limits | None = None,
     fix: Mapping[str, float] | None = None,
+    operators: Collection[str] = (),
     sample_weight: Any = None,
     y_error: Any = None,
     x_error: Mapping[str, Any] | None = None,
@@ -40,7 +42,7 @@ def fit_formula(
     table = Table.of(X, units, y)
     target = table.find(y) if isinstance(y, str) else None
     names = [name for name in table.columns if name != target]
-    form = ex.parse(formula, names, constants=True)
+    form = ex.parse(formula, names, constants=True, operators=ex.read_operators(split_words(operators)))
     if target in ex.named_constants(form):
         raise OptionError(f"the formula uses the target, {target!r}")
     start, fix = checked_names(start, form), checked_names(fix, form)

@@ -3,7 +3,7 @@
 from eqdisc.expr.constants import loosen, name_constants, named_constants, unname_constants
 from eqdisc.expr.exact import exact_near
 from eqdisc.expr.operators import OPERATORS, Operator
-from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, define, parse, parse_template
+from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, define, parse, parse_template, read_operators
 from eqdisc.expr.printing import PI, Printer, quote, to_text
 from eqdisc.expr.size import complexity, number_nats, structure_nats
 from eqdisc.expr.symbolic import to_sympy
@@ -79,6 +79,7 @@ __all__ = [
     "parse_template",
     "power",
     "quote",
+    "read_operators",
     "simplify",
     "split_power",
     "split_term",

@@ -104,6 +104,14 @@ def define(text: str, operators: Iterable[str] | None = None) -> Definition:
     return definition
 
 
+def read_operators(words: Iterable[str]) -> tuple[str, ...]:
+    """A list of operators, with a `Definition` for each formula. It may use those before it."""
+    operators: list[str] = []
+    for word in words:
+        operators.append(define(word, operators) if "(" in word or "=" in word else word)
+    return tuple(operators)
+
+
 def _by_name(operators: Iterable[str] | None) -> dict[str, Definition]:
     return {each.name: each for each in operators or () if isinstance(each, Definition)}
 

@@ -21,6 +21,8 @@ class Capability(StrEnum):
 
     WEIGHTS = "weights"
     OPERATORS = "operators"
+    DEFINITIONS = "definitions"
+    """It searches with the operators that the user defines as formulas."""
     GUESSES = "guesses"
     STREAMING = "streaming"
     """It reads every row, so that the host need not choose a sample."""

@@ -6,19 +6,19 @@ from typing import ClassVar
 import attrs
 
 import eqdisc
-lazy from eqdisc_hybrid.search import search as run_search
+from eqdisc import Capability
+lazy from eqdisc_hybrid.search import campaign
 
 
 @attrs.frozen
 class Hybrid:
     """Sparse regression at every node of an expression, with all constants fitted."""
 
-    supports: ClassVar = frozenset({"weights", "operators", "guesses"})
-    backend: ClassVar = "eqdisc_hybrid.search"
+    supports: ClassVar = frozenset({Capability.WEIGHTS, Capability.OPERATORS, Capability.DEFINITIONS, Capability.GUESSES})
+    backend: ClassVar = "eqdisc_hybrid.search.campaign"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-
-        return run_search(problem, run)
+        return campaign.search(problem, run)
 
 
 @eqdisc.hookimpl

@@ -7,7 +7,7 @@ import numpy as np
 
 from eqdisc import Capability, OptionError, Problem, Run, option
 from eqdisc.errors import suggestion
-from eqdisc.expr import Expr, free_constants, loosen, parse, unname_constants
+from eqdisc.expr import Definition, Expr, read_operators, free_constants, loosen, parse, unname_constants
 from eqdisc.knowledge import OPERATOR_NAMES
 from eqdisc.numerics import evaluate, fit_from_anywhere
 from eqdisc.options import describe_options, split_words
@@ -20,7 +20,7 @@ _GUESS_EFFORT = 0.3  # of the usual count of starts, since the search goes on fr
 
 
 def _operator_names(words: Any) -> Any:
-    return words and tuple(_SIGNS.get(word, word) for word in split_words(words))
+    return words and read_operators(_SIGNS.get(word, word) for word in split_words(words))
 
 
 @attrs.frozen
@@ -38,12 +38,15 @@ def informed(job: Job) -> Job:
     words = _Words(
         **{k: job.arguments[k] for k in job.arguments.keys() & attrs.fields_dict(_Words)}
     )
-    if unknown := set(words.operators or ()) - OPERATOR_NAMES:
+    defined = {name for name in words.operators or () if isinstance(name, Definition)}
+    if unknown := set(words.operators or ()) - defined - OPERATOR_NAMES:
         raise OptionError(
             f"no operator is called {min(unknown)!r}.{suggestion(min(unknown), OPERATOR_NAMES)}"
         )
     if words.operators is not None:
         job.require(Capability.OPERATORS, "a choice of operators")
+    if defined:
+        job.require(Capability.DEFINITIONS, "operators that are defined as formulas")
     if words.guesses:
         job.require(Capability.GUESSES, "guesses")
     schema = job.problem.schema
@@ -67,7 +70,7 @@ def informed(job: Job) -> Job:
 
 def _guess(text: str, problem: Problem, run: Run) -> Expr:
     """The guess with its constants fitted. A note says why, if it cannot compete as it is."""
-    expr = parse(text, problem.schema.names, constants=True)
+    expr = parse(text, problem.schema.names, constants=True, operators=problem.knowledge.operators)
     if free_constants(expr):
         expr = fit_from_anywhere(expr, *problem.sample(_ROWS), effort=_GUESS_EFFORT).expr
     expr, known = loosen(unname_constants(expr), inside=True), problem.knowledge

@@ -40,6 +40,50 @@ def test_laws_are_recovered_and_tidy(text):
     assert best.complexity <= complexity(parse(text, "abc")) + len(free_constants(best.expr)) + 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "where(a > 2.2, 3*b, 0.5*b)",
+        "where(a*b > 2, c, 0)",
+        "min(a**2, 2.5*b)",
+        "max(min(0.7*a - 0.2*b, 1), 0)",
+        "where(a < 1, 0, min(a**3*b, 20))",
+    ],
+)
+def test_thresholds_are_found(text):
+    best = eqdisc.discover(*sample(text), **PATIENT).best
+    assert best.loss < 1e-24
+    assert best.complexity <= complexity(parse(text, "abc")) + len(free_constants(best.expr)) + 2
+    assert str(best).count("where") == text.count("where")
+
+
+@pytest.mark.parametrize(
+    ("text", "jumps"), [("where(a > 1.7, 2*b, b)", True), ("2*max(a, 1.7)", False)]
+)
+def test_under_noise_an_answer_jumps_only_if_the_data_do(text, jumps):
+    X, y = sample(text)
+    noise = np.random.default_rng(1).normal(0, 0.03, len(y))
+    best = eqdisc.discover(X, y + noise, max_evaluations=8000, time_limit=100).best
+    assert ("where" in str(best)) == jumps
+    assert np.abs(best.predict(X) - y).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("operator", "text"),
+    [
+        ("atan", "atan(2.3*a/b)"),
+        ("erf", "b*erf(0.4*a)"),
+        ("tan", "tan(0.3*a)/b"),
+        ("min", "min(a, 1.4)*b"),
+        ("pow", "a**b"),
+    ],
+)
+def test_an_operator_that_is_named_is_searched(operator, text):
+    best = eqdisc.discover(*sample(text), operators=["div", operator], **PATIENT).best
+    assert best.loss < 1e-24
+    assert best.complexity <= complexity(parse(text, "abc")) + 2
+
+
 def test_units_do_not_change_the_form():
     X, y = sample("a*exp(-1.7*b/c)")
     assert (
@@ -71,8 +115,8 @@ def test_pure_noise_gives_a_constant(rows):
 
 def test_threads_and_the_order_of_rows_change_nothing():
     X, y = sample("sin(3*a*cos(b + c**2))/(1 + b)")
-    one = eqdisc.discover(X, y, max_evaluations=6000, time_limit=None)
+    one = eqdisc.discover(X, y, max_evaluations=9000, time_limit=None)
     assert (
         one.front
-        == eqdisc.discover(X[::-1], y[::-1], max_evaluations=6000, time_limit=None, n_jobs=3).front
+        == eqdisc.discover(X[::-1], y[::-1], max_evaluations=9000, time_limit=None, n_jobs=3).front
     )

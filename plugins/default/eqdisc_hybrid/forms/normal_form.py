@@ -1,12 +1,14 @@
-"""Bringing an edited form back to the canonical one, in place."""
+"""The normal form, to which an edited form is brought back in place."""
 
 import math
 
 from eqdisc.numerics.jit import Array, helper
-from eqdisc_hybrid.form import (
+from eqdisc_hybrid.forms.nodes import (
     ABS,
+    ARGUMENT,
     CAPACITY,
     EXP,
+    FIRST_CALL,
     INPUT,
     MAX_NODES,
     SUM,
@@ -51,6 +53,8 @@ def _reduce(form: Array, k: int) -> bool:
     one_child = stop > k + 1 and end(form, k + 1) == stop
     if value == 0 and (op == TERM or not node["free"]):
         _remove(form, k, stop)
+    elif op >= ARGUMENT:
+        return False
     elif op == TERM and stop == k + 1 and owner["op"] == EXP:
         form[parent_of(form, parent_of(form, k))]["value"] *= math.exp(value * owner["value"])
         _remove(form, k, stop)
@@ -81,14 +85,28 @@ def _merge_twins(form: Array) -> bool:
     """Merge two siblings with the same rigid body: their coefficients, or their exponents, add."""
     for k in range(1, size(form)):
         node = form[k]
-        twin = end(form, k) if node["rigid"] else CAPACITY
+        twin = end(form, k) if node["rigid"] and node["op"] != ARGUMENT else CAPACITY
         while twin < size(form) and form[twin]["depth"] == node["depth"]:
             if form[twin]["key"] == node["key"]:
                 node["value"] += form[twin]["value"]
                 node["free"] |= form[twin]["free"]
+                node["pinned"] = False
                 _remove(form, twin, end(form, twin))
                 return True
             twin = end(form, twin)
+    return False
+
+
+@helper
+def _has_idle_call(form: Array) -> bool:
+    """Whether some call has only numbers for its arguments."""
+    for call in range(1, size(form)):
+        if form[call]["op"] >= FIRST_CALL:
+            varies = False
+            for k in range(call, end(form, call)):
+                varies |= form[k]["op"] == INPUT
+            if not varies:
+                return True
     return False
 
 
@@ -105,4 +123,4 @@ def normalise(form: Array) -> bool:
         if not changed:
             label(form)
             changed = _merge_twins(form)
-    return 1 < size(form) <= MAX_NODES
+    return 1 < size(form) <= MAX_NODES and not _has_idle_call(form)

@@ -11,14 +11,18 @@ import numpy as np
 
 from eqdisc.numerics.jit import Array, helper
 from eqdisc.numerics.least_squares import aligned_zeros, dot
-from eqdisc_hybrid.bank import PAGE, Bank
-from eqdisc_hybrid.chance import uniform
+from eqdisc_hybrid.edits.bank import PAGE, ROW_GROUP, Bank, padded
+from eqdisc_hybrid.edits.chance import uniform
 
-MAX_BASIS = 24
+_MAX_BASIS = 40  # constants that are projected out; beyond them, gains are only underrated
 PICK = np.dtype(
     [("page", np.int64), ("place", np.int64), ("score", np.float64), ("coefficient", np.float64)]
 )
 _UNRESOLVED = 3e-6  # float32 cannot tell a smaller share of a piece from the basis
+_DEPENDENT = 1e-22  # of its square: a vector that keeps no more is rounding error
+_MAX_GAIN = 0.999  # float32 cannot rank pieces that explain more
+_JOINING_COST = 6.0  # added to a piece's own, so that the shortest are not all that is tried
+_JITTER = 0.2  # of a score, so that near ties take turns
 
 
 class Screen(NamedTuple):
@@ -32,9 +36,9 @@ class Screen(NamedTuple):
 
 def new_screen(rows: int, picks: int) -> Screen:
     return Screen(
-        np.zeros((MAX_BASIS + 1, rows)),
-        np.zeros((MAX_BASIS + 4, -(-rows // 4) * 4), np.float32),
-        aligned_zeros(MAX_BASIS + 4, PAGE, np.float32),
+        np.zeros((_MAX_BASIS + 1, rows)),
+        np.zeros((_MAX_BASIS + 4, padded(rows)), np.float32),
+        aligned_zeros(_MAX_BASIS + 4, PAGE, np.float32),
         np.zeros(picks, PICK),
     )
 
@@ -52,7 +56,7 @@ def _orthonormalise(basis: Array, count: int) -> float:
         for i in range(rows):
             vector[i] -= overlap * other[i]
     after = dot(vector, vector, rows)
-    if not 1e-22 * before < after < math.inf:
+    if not _DEPENDENT * before < after < math.inf:
         return 0.0
     inverse = 1 / math.sqrt(after)
     for i in range(rows):
@@ -65,7 +69,7 @@ def extend_basis(basis: Array, count: int, vector: Array) -> int:
     """Add a vector to the first `count` rows of the basis, and return the new count."""
     for i in range(len(vector)):
         basis[count, i] = vector[i]
-    return count + int(count < MAX_BASIS and _orthonormalise(basis, count) > 0)
+    return count + int(count < _MAX_BASIS and _orthonormalise(basis, count) > 0)
 
 
 @helper
@@ -74,7 +78,7 @@ def _project(values: Array, probes: Array, count: int, sums: Array) -> None:
     for j in range(count + 1):
         for place in range(PAGE):
             sums[j, place] = 0
-    for i in range(0, len(values), 4):
+    for i in range(0, len(values), ROW_GROUP):
         a, b, c, d = values[i], values[i + 1], values[i + 2], values[i + 3]
         norms, (p0, p1, p2, p3) = sums[0], _four(probes[0], i)
         for k in range(PAGE):
@@ -127,14 +131,17 @@ def best_pieces(
         for j in range(1, count + 1):
             for place in range(PAGE):
                 novelty[place] -= sums[j, place] * sums[j, place]
+        merits, one = sums[0], np.float32(1)
+        for place in range(PAGE):
+            gain = min(overlap[place] * overlap[place] / novelty[place], np.float32(_MAX_GAIN))
+            merits[place] = gain / np.sqrt(one - gain)  # near -log(1 - gain)
         for place in range(PAGE):
             facts, rank = bank.facts[page, place], len(picks) - 1
-            gain = min(overlap[place] * overlap[place] / novelty[place], 0.999)
-            # Near -log(1 - gain), per unit of complexity.
-            score = gain / math.sqrt(1 - gain) / (facts["cost"] + 6)
-            if not 1.2 * score > picks[rank]["score"]:
+            length = facts["cost"] + _JOINING_COST
+            if not (1 + _JITTER) * merits[place] > picks[rank]["score"] * length:
                 continue
-            score *= 0.8 + 0.4 * uniform(rng)
+            score = merits[place] / length
+            score *= 1 + _JITTER * (2 * uniform(rng) - 1)
             if score <= picks[rank]["score"]:
                 continue
             while rank > 0 and score > picks[rank - 1]["score"]:

@@ -1,10 +1,18 @@
-"""Snapping a fitted form's constants where the fit's covariance says that it costs little."""
+"""A fit's covariance, and the snaps that it allows: constants to 0, exponents to halves."""
 
 import math
 
 from eqdisc.numerics.jit import Array, helper
-from eqdisc_hybrid.form import ABS, COS, SIN, TERM, end, parent_of, size
-from eqdisc_hybrid.lowering import Bench, slot_of
+from eqdisc_hybrid.forms.bench import Bench, slot_of
+from eqdisc_hybrid.forms.cost import (
+    CONSTANT_COST,
+    FREE_POWER_COST,
+    OTHER_POWER_COST,
+    WHOLE_POWER_COST,
+)
+from eqdisc_hybrid.forms.nodes import ABS, COS, SIN, TERM, end, parent_of, size
+
+_RIDGE, _TINY = 1e-12, 1e-200  # keep twin columns, and columns of zeros, invertible
 
 
 @helper
@@ -27,19 +35,23 @@ def _offer(form: Array, k: int, choice: int) -> tuple[float, float]:
     """One of three values that node `k` might take, and the complexity that it would save."""
     node = form[k]
     if choice == 0:
-        return 0.0, 2.5 + end(form, k) - k - (node["op"] == TERM)
+        return 0.0, CONSTANT_COST + end(form, k) - k - (node["op"] == TERM)
     if node["op"] == TERM:
         op = form[parent_of(form, k)]["op"]
         is_phase = choice == 1 and end(form, k) == k + 1 and (op in (SIN, COS))
-        return math.floor(node["value"] / (math.pi / 2) + 0.5) * (math.pi / 2), 2.5 * is_phase
+        return math.floor(node["value"] / (math.pi / 2) + 0.5) * (
+            math.pi / 2
+        ), CONSTANT_COST * is_phase
     step = 0.5 if choice == 2 else 1.0
     nearest = math.floor(node["value"] / step + 0.5) * step
-    return nearest, 2.2 if choice == 1 and not (node["op"] == ABS and nearest % 2) else 1.4
+    plain = choice == 1 and not (node["op"] == ABS and nearest % 2)
+    # A half counts as a power and a root, so that a whole number wins where both will do.
+    return nearest, FREE_POWER_COST - WHOLE_POWER_COST - OTHER_POWER_COST * (not plain)
 
 
 @helper
-def prune(form: Array, bench: Bench, allowance: float) -> bool:
-    """Snap the form just fitted on `bench`, at up to `allowance` of loss per unit of complexity."""
+def invert_gram(form: Array, bench: Bench) -> int:
+    """Put the covariance of the form just fitted in `grams[1]`. Returns its count of slots."""
     gram, covariance = bench.work.grams[0], bench.work.grams[1]
     slots = 0
     for k in range(1, size(form)):
@@ -47,11 +59,16 @@ def prune(form: Array, bench: Bench, allowance: float) -> bool:
     for j in range(slots):
         for k in range(j):
             covariance[j, k] = covariance[k, j] = gram[j, k]
-        covariance[j, j] = gram[j, j] * (1 + 1e-12) + 1e-200
+        covariance[j, j] = gram[j, j] * (1 + _RIDGE) + _TINY
     for j in range(slots):
         _sweep(covariance, slots, j)
+    return slots
 
-    snapped = False
+
+@helper
+def prune(form: Array, bench: Bench, allowance: float) -> bool:
+    """Snap the form just fitted, at up to `allowance` of summed loss for each unit of cost."""
+    slots, covariance, snapped = invert_gram(form, bench), bench.work.grams[1], False
     while True:
         best, chosen, goal = 0.0, 0, 0.0
         for k in range(1, size(form)):

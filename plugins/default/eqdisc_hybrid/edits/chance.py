@@ -5,16 +5,12 @@ import math
 import numpy as np
 
 from eqdisc.numerics.jit import Array, helper
+from eqdisc_hybrid.forms.nodes import scramble
+
+RARELY, SELDOM, SOMETIMES, EVENLY, USUALLY = 0.04, 0.12, 0.3, 0.5, 0.7
+"""The odds of an edit's variants. Each variant needs only its turn, so five steps are enough."""
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
-_MULTIPLIERS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
-
-
-@helper
-def scramble(bits: np.uint64) -> np.uint64:
-    bits = (bits ^ (bits >> np.uint64(30))) * _MULTIPLIERS[0]
-    bits = (bits ^ (bits >> np.uint64(27))) * _MULTIPLIERS[1]
-    return bits ^ (bits >> np.uint64(31))
 
 
 @helper
@@ -24,18 +20,28 @@ def uniform(rng: Array) -> float:
 
 
 @helper
+def happens(rng: Array, odds: float) -> bool:
+    return uniform(rng) < odds
+
+
+@helper
 def below(rng: Array, count: int) -> int:
     return int(uniform(rng) * count)
 
 
 @helper
-def either_sign(rng: Array) -> float:
-    return 1.0 if uniform(rng) < 0.5 else -1.0
+def one_to_three(rng: Array, odds_of_more: float) -> int:
+    return 2 + happens(rng, SOMETIMES) if happens(rng, odds_of_more) else 1
 
 
 @helper
-def log_uniform(rng: Array, low: float, high: float) -> float:
-    return low * math.exp(uniform(rng) * math.log(high / low))
+def either_sign(rng: Array) -> float:
+    return 1.0 if happens(rng, EVENLY) else -1.0
+
+
+@helper
+def log_uniform(rng: Array, limits: tuple[float, float]) -> float:
+    return limits[0] * math.exp(uniform(rng) * math.log(limits[1] / limits[0]))
 
 
 @helper

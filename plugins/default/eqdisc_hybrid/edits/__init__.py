@@ -1,0 +1,1 @@
+"""The ways in which one form becomes another."""

@@ -1,0 +1,90 @@
+"""Forms that are computed, not drawn: planes, a power law, cycles, and bounds on the target."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from eqdisc import Rows
+from eqdisc.expr import Const, Expr, Var, add, call, mul
+from eqdisc.numerics import Array
+from eqdisc.numerics.least_squares import Data
+from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
+
+_SHORT_PLANE, _LONG_PLANE = 6, 23  # inputs: one fits under a colony's cap, and one shows them all
+_MAX_PLANE_INPUTS = 30  # a longer plane is no equation to print
+_ROWS_PER_SLOPE = 4  # with fewer, the slopes are mostly noise
+_MAX_LOG = 300.0  # its exponential is still a float
+_BINS, _PADDING = 4096, 4  # of the periodogram: it places a frequency within a quarter of a cycle
+_MIN_CYCLES = 2  # slower waves are among the random pieces
+_MIN_PEAK = 12.0  # times the power that noise has at a frequency: passed once in 100,000
+_CYCLING_INPUTS = 12  # a periodogram for each of hundreds would cost more than the search
+
+
+def _strongest(columns: Array, target: Array, count: int) -> tuple[Array, list[float]]:
+    """The rows of `columns` that matter most to a linear fit, and its intercept and slopes."""
+    design = np.vstack([np.ones(len(target)), columns]).T
+    slopes = np.linalg.lstsq(design, target)[0]
+    kept = np.sort(np.argsort(-np.abs(slopes[1:]) * columns.std(axis=1))[:count])
+    return kept, np.linalg.lstsq(design[:, [0, *(kept + 1)]], target)[0].tolist()
+
+
+def simple_laws(data: Data, words: Vocabulary) -> Iterator[Expr]:
+    """A constant, planes and a power law, over the scaled columns."""
+    yield Const(1, free=True)
+    for count in {min(len(data.columns), most) for most in (_SHORT_PLANE, _LONG_PLANE)}:
+        kept, (intercept, *slopes) = _strongest(data.columns, data.target, count)
+        yield add(*(slope * Var(i) for i, slope in zip(kept, slopes, strict=True))) + intercept
+    usable, rows = np.flatnonzero(words.inputs["nonzero"]), data.target != 0
+    if len(usable) and rows.any():
+        logs, log_target = words.logs[usable][:, rows], np.log(np.abs(data.target[rows]))
+        kept, (level, *exponents) = _strongest(logs, log_target, MAX_LOOSENED + 1)
+        free = words.inputs["positive"][usable[kept]].tolist()
+        powers = zip(usable[kept], exponents, free, strict=True)
+        law = mul(*(Var(i) ** Const(e if loose else round(e), loose) for i, e, loose in powers))
+        yield math.exp(min(max(level, -_MAX_LOG), _MAX_LOG)) * law
+
+
+def planes(X: Array, y: Array) -> Iterator[Expr]:
+    """Linear fits on ever fewer inputs, dropping the least significant each time."""
+    kept = _strongest(X.T, y, min(_MAX_PLANE_INPUTS, len(y) // _ROWS_PER_SLOPE))[0].tolist()
+    while kept:
+        design = np.column_stack([X[:, kept], np.ones(len(y))])
+        covariance = np.linalg.pinv(design.T @ design, hermitian=True)
+        *slopes, intercept = (covariance @ (design.T @ y)).tolist()
+        yield add(*(slope * Var(i) for i, slope in zip(kept, slopes, strict=True))) + intercept
+        del kept[np.argmin(np.square(slopes) / np.diag(covariance)[:-1])]
+
+
+def cycles(X: Array, residual: Array) -> Iterator[Expr]:
+    """A wave for each input along which the residual's periodogram has a clear peak.
+
+    Random pieces seldom hit a frequency of many cycles closely enough for a fit to find it.
+    """
+    residual = residual - residual.mean()
+    for i, x in enumerate(X.T[:_CYCLING_INPUTS]):
+        low, step = x.min(), np.ptp(x) / (_BINS - 1)
+        if not step > 0:
+            continue
+        bins = np.rint((x - low) / step).astype(int)
+        slowest = _MIN_CYCLES * _PADDING
+        fastest = _PADDING * np.count_nonzero(np.bincount(bins)) // 2
+        if fastest <= slowest:
+            continue
+        spectrum = np.fft.rfft(np.bincount(bins, residual), _BINS * _PADDING)
+        peak = slowest + int(np.abs(spectrum[slowest:fastest]).argmax())
+        if abs(spectrum[peak]) ** 2 > _MIN_PEAK * (residual @ residual):
+            rate = float(2 * math.pi * peak / (_BINS * _PADDING * step))
+            phase = float(np.angle(spectrum[peak]) - rate * low)
+            yield float(2 * abs(spectrum[peak]) / len(x)) * call("cos", rate * Var(i) + phase)
+
+
+def clipped(expr: Expr, predicted: Array, rows: Rows, plateaus: list[float]) -> Iterator[Expr]:
+    """The formula held within the target's extremes, if many rows lie on them."""
+    low, high, bounded = float(rows.y.min()), float(rows.y.max()), expr
+    if low in plateaus and predicted.min() < low:
+        bounded = call("max", bounded, Const(low, low != 0))
+    if high in plateaus and predicted.max() > high:
+        bounded = call("min", bounded, Const(high, high != 0))
+    if bounded is not expr:
+        yield bounded
