@@ -23,8 +23,8 @@ from eqdisc.expr import (
     Var,
     define,
     free_constants,
-    operator_of,
     is_finite,
+    operator_of,
     simplify,
     unname_constants,
 )

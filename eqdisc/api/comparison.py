@@ -17,7 +17,7 @@ from eqdisc.api.discovery import discover, discover_through
 from eqdisc.columns import Table
 from eqdisc.display import markdown_table, plain_markdown, text_table
 from eqdisc.errors import MethodError, OptionError, PluginError
-from eqdisc.expr import definitions_of, read_operators, parse
+from eqdisc.expr import definitions_of, parse, read_operators
 from eqdisc.options import option_fields, split_words
 from eqdisc.plugin.registry import default_registry
 from eqdisc.result import Equation, Result, ResultsByName, load
@@ -118,7 +118,9 @@ def compare(
         form = parse(text, names, constants=True, operators=defined)
         rows.append((name, shared | {"method": Given(form, names)}))
     for name, equation in ((name, _pick(model)) for name, model in (models or {}).items()):
-        frozen = parse(str(equation), equation.schema.names, operators=definitions_of(equation.expr))
+        frozen = parse(
+            str(equation), equation.schema.names, operators=definitions_of(equation.expr)
+        )
         rows.append((name, shared | {"method": Given(frozen, equation.schema.names)}))
     if len(dict(rows)) < len(rows):
         raise OptionError("two rows of the comparison have the same name")

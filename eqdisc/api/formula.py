@@ -8,8 +8,8 @@ import numpy as np
 from eqdisc import expr as ex
 from eqdisc.columns import Table
 from eqdisc.data.likelihood import NoiseModel
-from eqdisc.options import split_words
 from eqdisc.errors import OptionError
+from eqdisc.options import split_words
 from eqdisc.plugin.registry import Registry
 from eqdisc.records.findings import Verdict
 from eqdisc.result import Equation
@@ -42,7 +42,9 @@ def fit_formula(
     table = Table.of(X, units, y)
     target = table.find(y) if isinstance(y, str) else None
     names = [name for name in table.columns if name != target]
-    form = ex.parse(formula, names, constants=True, operators=ex.read_operators(split_words(operators)))
+    form = ex.parse(
+        formula, names, constants=True, operators=ex.read_operators(split_words(operators))
+    )
     if target in ex.named_constants(form):
         raise OptionError(f"the formula uses the target, {target!r}")
     start, fix = checked_names(start, form), checked_names(fix, form)

@@ -63,7 +63,13 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
     )
     known = parser.add_argument_group("what you know")
     add = known.add_argument
-    add("--operators", type=split_words, action="extend", metavar="A,B", help="those allowed, such as div,exp or 'f(x) = x/(1 + x)'")
+    add(
+        "--operators",
+        type=split_words,
+        action="extend",
+        metavar="A,B",
+        help="those allowed, such as div,exp or 'f(x) = x/(1 + x)'",
+    )
     add("--max-complexity", type=int, metavar="N", help="the most symbols in an equation")
     add("--guess", action="append", default=[], metavar="FORMULA", help="a formula to start from")
     add("--template", metavar="FORMULA", help="a formula with unknown parts, such as f(T)*g(q) + c")

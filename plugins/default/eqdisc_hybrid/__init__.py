@@ -14,7 +14,9 @@ lazy from eqdisc_hybrid.search import campaign
 class Hybrid:
     """Sparse regression at every node of an expression, with all constants fitted."""
 
-    supports: ClassVar = frozenset({Capability.WEIGHTS, Capability.OPERATORS, Capability.DEFINITIONS, Capability.GUESSES})
+    supports: ClassVar = frozenset(
+        {Capability.WEIGHTS, Capability.OPERATORS, Capability.DEFINITIONS, Capability.GUESSES}
+    )
     backend: ClassVar = "eqdisc_hybrid.search.campaign"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:

@@ -7,7 +7,15 @@ import numpy as np
 
 from eqdisc import Capability, OptionError, Problem, Run, option
 from eqdisc.errors import suggestion
-from eqdisc.expr import Definition, Expr, read_operators, free_constants, loosen, parse, unname_constants
+from eqdisc.expr import (
+    Definition,
+    Expr,
+    free_constants,
+    loosen,
+    parse,
+    read_operators,
+    unname_constants,
+)
 from eqdisc.knowledge import OPERATOR_NAMES
 from eqdisc.numerics import evaluate, fit_from_anywhere
 from eqdisc.options import describe_options, split_words

@@ -78,12 +78,19 @@ class Templates(Stage):
                 "give a template or a baseline, not both: a template can hold a baseline"
             )
         if baseline:
-            parse(baseline, job.problem.schema.names, constants=True, operators=job.problem.knowledge.operators)
+            parse(
+                baseline,
+                job.problem.schema.names,
+                constants=True,
+                operators=job.problem.knowledge.operators,
+            )
             template = f"({baseline}) + correction()"
         if not template:
             return proceed(job)
         job.require(Capability.WEIGHTS, "a template or a baseline, which need sample weights")
-        if not parse_template(template, job.problem.schema.names, operators=job.problem.knowledge.operators)[1]:
+        if not parse_template(
+            template, job.problem.schema.names, operators=job.problem.knowledge.operators
+        )[1]:
             raise OptionError("the template has no unknown function, such as f(x); use fit_formula")
         return proceed(job.wrapped(InTemplate(job.regressor, template)))
 

@@ -42,7 +42,9 @@ class InTemplate:
     text: str
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
-        outline, arguments = parse_template(self.text, problem.schema.names, operators=problem.knowledge.operators)
+        outline, arguments = parse_template(
+            self.text, problem.schema.names, operators=problem.knowledge.operators
+        )
         judge = Judge.of(problem, _ROWS)
         state = _Filling.start(outline, arguments, attrs.evolve(judge, knowledge=Knowledge()))
         picks = [state.mean(k) for k in range(len(arguments))]

@@ -8,7 +8,18 @@ import attrs
 lazy import sympy
 
 from eqdisc import Schema
-from eqdisc.expr import OPERATORS, Call, Const, Definition, Expr, Var, is_call, mul, split_term, terms
+from eqdisc.expr import (
+    OPERATORS,
+    Call,
+    Const,
+    Definition,
+    Expr,
+    Var,
+    is_call,
+    mul,
+    split_term,
+    terms,
+)
 from eqdisc_units.unit import Unit, parse_unit
 
 type Needs = list[tuple[str, Unit]]
@@ -79,7 +90,9 @@ class Units:
                     factor.value == -1 and not (factor.free or factor.name) and factor is not term
                 )
                 carrier = carrier if bare_sign else carrier or factor
-            elif is_call(factor, "select") or isinstance(getattr(factor, "operator", ""), Definition):
+            elif is_call(factor, "select") or isinstance(
+                getattr(factor, "operator", ""), Definition
+            ):
                 carrier = carrier or Const(1, free=True)
             else:
                 factor, own = self._factor(factor, found)

@@ -62,7 +62,20 @@ def test_a_given_formula_may_use_it(table):
 
 def test_the_command_line_takes_it(table, tmp_path, capsys):
     table.to_csv(path := tmp_path / "table.csv", index=False)
-    main(["fit", str(path), "--target", "E", "--operators", f"{HILL},{ES}", "--format", "c", "--time-limit", "100"])
+    main(
+        [
+            "fit",
+            str(path),
+            "--target",
+            "E",
+            "--operators",
+            f"{HILL},{ES}",
+            "--format",
+            "c",
+            "--time-limit",
+            "100",
+        ]
+    )
     assert "static double es(double x)" in capsys.readouterr().out
 
 

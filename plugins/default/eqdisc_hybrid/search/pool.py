@@ -62,7 +62,9 @@ class Pool:
         self.exact, self.rough = misfit.is_exact, left > math.sqrt(_ROUGH) * spread
         self.noisy = self._likelihood.verdict(pick, misfit) in _ONLY_NOISE
         if self.rough and not self.noisy:
-            self.likeness = _likeness(self.rows.X[:, inputs_of(pick) or [0]], roots * (y - predicted))
+            self.likeness = _likeness(
+                self.rows.X[:, inputs_of(pick) or [0]], roots * (y - predicted)
+            )
 
     def draw(self, among: Array, count: int, weights: Array) -> Data:
         """Up to `count` of the rows `among`, with a target whose weighted mean square is 1."""
