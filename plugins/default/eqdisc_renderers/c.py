@@ -7,7 +7,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, operators_in
 
 _FUNCTIONS = {"abs": "fabs", "min": "eqdisc_min", "max": "eqdisc_max"}
 # `fmin` and `fmax` would drop a NaN. The guard lets one file include several exports.
@@ -58,8 +58,8 @@ class C(CodeRenderer):
             lines += [f"{'static ' * function.is_operator}double {function.name}({arguments})", "{"]
             lines += [f"    const double {local} = {text};" for local, text in function.steps]
             lines += [f"    return {function.value};", "}"]
-        if rates := self.rates(model, functions, "{}[{}]", 0):
-            forcing = "const double forcing[], " * is_forced(model)
-            lines += ["", f"void rhs(const double state[], {forcing}double rate[])", "{"]
-            lines += [*(f"    rate[{i}] = {rate};" for i, rate in enumerate(rates)), "}"]
+        for system in self.system_functions(model, functions, "{}[{}]", 0):
+            arrays = "".join(f"const double {array}[], " for array in system.arrays)
+            lines += ["", f"void {system.name}({arrays}double rate[])", "{"]
+            lines += [*(f"    rate[{i}] = {call};" for i, call in enumerate(system.calls)), "}"]
         return "\n".join([*lines, ""])

@@ -5,6 +5,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import batched
 from typing import ClassVar
 
 import attrs
@@ -27,7 +28,8 @@ from eqdisc.expr import (
     walk,
 )
 
-_SYSTEM_WORDS = ("rhs", "state", "forcing", "rate")
+_SYSTEM_FUNCTIONS = ("rhs", "diffusion")
+_SYSTEM_ARRAYS = ("state", "forcing", "rate")
 _MAX_NAME = 48  # leaves room for a suffix within Fortran's 63 characters
 _MAX_STATEMENT_NODES = 200  # well within the 255 continuation lines that Fortran allows
 
@@ -93,6 +95,15 @@ class Function:
 
 
 @attrs.frozen
+class SystemFunction:
+    """A function of whole arrays, which gives a value for each state."""
+
+    name: str
+    arrays: list[str]
+    calls: list[str]
+
+
+@attrs.frozen
 class CodePrinter(Printer):
     """Prints every number as a float, so that no division is an integer one."""
 
@@ -138,31 +149,44 @@ class CodeRenderer:
         """The words that no identifier may be."""
         return list(self.reserved)
 
-    def rates(
+    def system_functions(
         self, model: eqdisc.Model, functions: list[Function], element: str, base: int
-    ) -> list[str]:
-        """For a system of ODEs, the call that gives each rate; `element` formats an array's
-        element.
+    ) -> Iterator[SystemFunction]:
+        """For a system of differential equations: `rhs`, and `diffusion` if noise drives it.
+
+        `element` formats an array's element, and `base` is the first index.
         """
         states, literal = state_count(model), self.printer([]).literal
-        calls = []
-        for function in (f for f in functions if states and not f.is_operator):
-            places = [
-                ("state", i) if i < states else ("forcing", i - states) for i in function.used
-            ]
-            arguments = [element.format(array, i + base) for array, i in places]
-            arguments += (
-                map(literal, function.constants.values()) if self.positional_constants else ()
-            )
-            calls.append(f"{function.name}({', '.join(arguments)})")
-        return calls
+        equations = [function for function in functions if not function.is_operator]
+        for name, group in (
+            zip(_SYSTEM_FUNCTIONS, batched(equations, states, strict=True), strict=False)
+            if states
+            else ()
+        ):
+            calls = []
+            for function in group:
+                places = [
+                    ("state", i) if i < states else ("forcing", i - states) for i in function.used
+                ]
+                arguments = [element.format(array, i + base) for array, i in places]
+                if self.positional_constants:
+                    arguments += map(literal, function.constants.values())
+                calls.append(f"{function.name}({', '.join(arguments)})")
+            forced = any(i >= states for function in group for i in function.used)
+            yield SystemFunction(name, ["state", "forcing"][: 1 + forced], calls)
 
     def functions(self, model: eqdisc.Model) -> Iterator[Function]:
         """A function for each of the user's operators, and then one for each equation.
 
         An equation's function takes the inputs that it uses, in the table's order.
         """
-        names = Names([*self.taken(), *_SYSTEM_WORDS * bool(state_count(model))], self.ignore_case)
+        states = state_count(model)
+        words = (
+            (*_SYSTEM_ARRAYS, *_SYSTEM_FUNCTIONS[: len(model.equations) // states])
+            if states
+            else ()
+        )
+        names = Names([*self.taken(), *words], self.ignore_case)
         inputs = [names.claim(name) for name in model.schema.names]
         targets = [equation.schema.target.name for equation in model.equations]
         if self.name:
@@ -201,15 +225,14 @@ def operators_in(model: eqdisc.Model) -> set[str]:
 
 
 def state_count(model: eqdisc.Model) -> int:
-    """If the equations are the rates of change of the first inputs, their number; else 0."""
-    is_system = model.origin.get("system") is True and len(model.equations) <= len(
-        model.schema.inputs
-    )
-    return len(model.equations) * is_system
+    """If the first equations are the rates of change of the first inputs, their number; else 0.
 
-
-def is_forced(model: eqdisc.Model) -> bool:
-    return any(i >= state_count(model) for e in model.equations for i in inputs_of(e.expr))
+    As many again may follow: the sizes of the noise that drives them.
+    """
+    count = model.origin.get("states", len(model.equations))
+    fits = count in range(1, len(model.schema.inputs) + 1)
+    whole = fits and len(model.equations) in (count, 2 * count)
+    return int(count) if whole and model.origin.get("system") is True else 0
 
 
 def _with_arguments(equation: eqdisc.Equation, names: Names) -> tuple[Expr, dict[str, float]]:

@@ -8,7 +8,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function, is_forced, operators_in
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, Function, operators_in
 
 _WIDTH = 96
 _RESULT = "output"
@@ -92,16 +92,14 @@ class Fortran(CodeRenderer):
         ]
         functions = [*switches, *self.functions(model)]
         body = [line for function in functions for line in self._function(function)]
-        if rates := self.rates(model, functions, "{}({})", 1):
-            arrays = ["state", "forcing"][: 1 + is_forced(model)]
-            statements = [f"real(real64), intent(in) :: {', '.join(f'{a}(:)' for a in arrays)}"]
-            statements += [f"real(real64) :: rate({len(rates)})"]
-            statements += [f"rate({i}) = {rate}" for i, rate in enumerate(rates, start=1)]
-            body += ["", f"  pure function rhs({', '.join(arrays)}) result(rate)"]
-            body += [
-                *(line for s in statements for line in _continued(s, "    ")),
-                "  end function rhs",
-            ]
+        for system in self.system_functions(model, functions, "{}({})", 1):
+            arrays = ", ".join(f"{array}(:)" for array in system.arrays)
+            statements = [f"real(real64), intent(in) :: {arrays}"]
+            statements += ["real(real64) :: rate(size(state))"]
+            statements += [f"rate({i}) = {call}" for i, call in enumerate(system.calls, start=1)]
+            body += ["", f"  pure function {system.name}({', '.join(system.arrays)}) result(rate)"]
+            body += [line for statement in statements for line in _continued(statement, "    ")]
+            body += [f"  end function {system.name}"]
         head = ["  use, intrinsic :: iso_fortran_env, only: real64"]
         head += ["  use, intrinsic :: ieee_arithmetic, only: ieee_is_nan"] * bool(switches)
         head += ["  implicit none", *(f"  private :: {f.name}" for f in switches), "contains"]

@@ -6,7 +6,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, operators_in
 
 _WORDS = """
     baremodule begin break catch const continue do else elseif end export false finally for function
@@ -47,6 +47,7 @@ class Julia(CodeRenderer):
             lines += [f"    {name} = float({name})" for name in function.inputs]
             lines += [f"    {local} = {text}" for local, text in function.steps]
             lines += [f"    return {function.value}", "end", ""]
-        if rates := self.rates(model, functions, "{}[{}]", 1):
-            lines += [f"rhs(state{', forcing' * is_forced(model)}) = [{', '.join(rates)}]", ""]
+        for system in self.system_functions(model, functions, "{}[{}]", 1):
+            arrays, calls = ", ".join(system.arrays), ", ".join(system.calls)
+            lines += [f"{system.name}({arrays}) = [{calls}]", ""]
         return "\n".join([_ERF, ""] * ("erf" in operators_in(model)) + lines)

@@ -8,7 +8,7 @@ import attrs
 
 import eqdisc
 from eqdisc.expr import Expr
-from eqdisc_renderers.code import CodePrinter, CodeRenderer, is_forced, operators_in
+from eqdisc_renderers.code import CodePrinter, CodeRenderer, operators_in
 
 _NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "min": "minimum", "max": "maximum"}
 _WHERE = """
@@ -53,9 +53,9 @@ class Python(CodeRenderer):
             lines += [f"    {x} = {module}.asarray({x}, dtype=float)" for x in function.inputs]
             lines += [f"    {local} = {text}" for local, text in function.steps]
             lines.append(f"    return {function.value}")
-        if rates := self.rates(model, functions, "{}[{}]", 0):
-            lines += ["", "", f"def rhs(state{', forcing' * is_forced(model)}):"]
-            lines.append(f"    return {module}.array([{', '.join(rates)}])")
+        for system in self.system_functions(model, functions, "{}[{}]", 0):
+            lines += ["", "", f"def {system.name}({', '.join(system.arrays)}):"]
+            lines.append(f"    return {module}.array([{', '.join(system.calls)}])")
         imports = ["import jax.numpy as jnp" if self.jax else "import numpy as np"]
         if "erf" in operators:
             imports.append(f"from {'jax.' * self.jax}scipy import special")

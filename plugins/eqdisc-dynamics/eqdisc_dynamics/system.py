@@ -1,117 +1,207 @@
 """A system of differential equations: it prints, simulates, plots, saves and exports."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
-lazy from scipy.interpolate import CubicSpline
 
 import eqdisc
-from eqdisc.columns import Table
-from eqdisc.expr import inputs_of
+from eqdisc.columns import Table, as_numbers
+from eqdisc.expr import Const, inputs_of
 from eqdisc.numerics import Array
-from eqdisc_dynamics.integrating import integrate
-from eqdisc_dynamics.series import Stretch, read_series
-lazy from eqdisc_report import plots
+from eqdisc_dynamics.forcing import HOLDS, SMOOTH, Forcing
+from eqdisc_dynamics.simulation import Inputs, fixed_step_paths, solved_path
+lazy from eqdisc_dynamics import figures
 
 SECTION = "eqdisc-dynamics"
-_MAX_CALLS_PER_TIME = 2000
+_CALLS_PER_TIME, _CALLS_ALWAYS = 2000, 100_000  # beyond which the solver counts as stalled
+_MAX_STEPS = 10**9  # of a random path, which would take some minutes
 
 
 @attrs.frozen(repr=False)
 class System(eqdisc.Results):
-    """One equation for each state's rate. Its inputs are the states, and then the forcing."""
+    """One equation for each state's rate and, if noise drives them, one for each one's diffusion.
+
+    The inputs of each are the states, and then the forcing.
+    """
+
+    def __attrs_post_init__(self) -> None:
+        model, count, step = self.model(), self._n_states, self._section.get("step") or 0
+        sound = (
+            type(count) is int and 0 < count <= len(self.names) and len(self) in (count, 2 * count)
+        )
+        sound = sound and all(e.schema.names == self.names for e in model.equations)
+        sound = sound and set(self.holds.values()) <= set(HOLDS)
+        sound = sound and all(parent in range(count) for parent in self._parents)
+        if not sound or (self.stochastic and not step > 0):
+            raise ValueError("its equations, states and forcing do not match")
 
     @property
     def equations(self) -> tuple[eqdisc.Equation, ...]:
-        return self.model().equations
+        """Each state's rate; for a stochastic system, its drift."""
+        return self.model().equations[: self._n_states]
+
+    @property
+    def stochastic(self) -> bool:
+        return len(self) > self._n_states
+
+    @property
+    def diffusion(self) -> tuple[eqdisc.Equation, ...]:
+        """For each state, `g` in `dx = f dt + g dW`: 0 unless noise drives it."""
+        schemas = (
+            eqdisc.Schema(equation.schema.inputs, eqdisc.Variable(f"diffusion({name})"))
+            for equation, name in zip(self.equations, self.names, strict=False)
+        )
+        found = self.model().equations[self._n_states :]
+        return found or tuple(eqdisc.Equation(Const(0), schema) for schema in schemas)
 
     @property
     def names(self) -> list[str]:
         return self.model().schema.names
 
-    def simulate(self, start: Any, t: Any, forcing: Any = None) -> Array:
+    @property
+    def verdict(self) -> eqdisc.Verdict | None:
+        """The worst of the equations' verdicts, where a state that nothing moves is no fault."""
+        verdicts, kinds = {equation.verdict for equation in self.equations}, eqdisc.Verdict
+        order = (kinds.APPROXIMATE, kinds.WITHIN_NOISE, kinds.NO_RELATION, kinds.EXACT)
+        return next((verdict for verdict in order if verdict in verdicts), None)
+
+    @property
+    def holds(self) -> dict[str, str]:
+        """What each forcing does between its samples."""
+        names = self.names[self._n_states :]
+        return dict(zip(names, self._section.get("holds", [SMOOTH] * len(names)), strict=True))
+
+    @property
+    def measurement_noise(self) -> dict[str, float]:
+        """The standard deviation of the errors in each state's measurements."""
+        return dict(zip(self.names, self._section.get("measurement_noise", ()), strict=False))
+
+    def simulate(
+        self,
+        start: Any,
+        t: Any,
+        forcing: Any = None,
+        *,
+        random_state: int | np.random.Generator | None = 0,
+        noise: bool = True,
+    ) -> Array:
         """The states at the times `t`, one row for each, from `start` at the first.
 
-        `forcing` is a function of time, or its values at `t`.
+        `forcing` is a function of time, or its values at `t`. A stochastic system draws a path
+        from `random_state`; without `noise`, it follows its drift. Several starts, one in each
+        row, give an array by start, time and state.
         """
-
-        t, start = np.asarray(t, float), np.atleast_1d(np.asarray(start, float))
-        exprs = [equation.expr for equation in self.equations]
-        if start.shape != (len(exprs),) or t.ndim != 1 or len(t) < 2 or not (np.diff(t) > 0).all():
+        t, starts, count = np.asarray(t, float), np.array(start, float, ndmin=1), self._n_states
+        rising = t.ndim == 1 and len(t) > 1 and np.isfinite(t).all() and (np.diff(t) > 0).all()
+        if (
+            starts.ndim > 2
+            or starts.shape[-1] != count
+            or not np.isfinite(starts).all()
+            or not rising
+        ):
             raise eqdisc.DataError(
-                f"give {len(exprs)} starting values, and two or more rising times"
+                f"give {count} starting values ({', '.join(self.names[:count])}), "
+                "and two or more rising times"
             )
-        if forcing is None and any(i >= len(exprs) for expr in exprs for i in inputs_of(expr)):
-            raise eqdisc.DataError(
-                f"the system needs its forcing: {', '.join(self.names[len(exprs) :])}"
+        drift, rows = [equation.expr for equation in self.equations], starts.reshape(-1, count)
+        inputs, jumps = self._inputs(t, forcing)
+        if self.stochastic and noise:
+            paths = self._random_paths(rows, t, inputs, np.random.default_rng(random_state))
+        else:
+            sizes = np.array([max(abs(v.low), abs(v.high)) for v in self.model().schema.inputs])
+            given, calls = (
+                None if forcing is None else inputs,
+                _CALLS_ALWAYS + _CALLS_PER_TIME * len(t),
             )
-        if forcing is not None and not callable(forcing):
-            if len(forcing := np.asarray(forcing, float)) != len(t):
-                raise eqdisc.DataError(
-                    f"there are {len(t)} times, but {len(forcing)} values of the forcing"
-                )
-            forcing = CubicSpline(t, forcing)
-        sizes = np.array([max(abs(v.low), abs(v.high)) for v in self.model().schema.inputs])
-        return integrate(exprs, start, t, forcing, sizes, 100_000 + _MAX_CALLS_PER_TIME * len(t))
+            paths = np.array(
+                [solved_path(drift, row, t, given, jumps, sizes, calls) for row in rows]
+            )
+        return paths if starts.ndim == 2 else paths[0]
 
     def plot(self, t: Any, states: Any, *, forcing: Any = None, runs: str | None = None) -> Any:
-        """Each state's data beside a simulation from the first point. Give the data as it was
-        fitted.
-        """
-
-        figure, axes = plots.new_figure(len(self), size=(6.4, 1.9), sharex=True)
-        for data, simulated in self._replays(t, states, forcing, runs):
-            for j, axis in enumerate(axes):
-                axis.plot(data.t, data.values[:, j], ".", color=plots.BLUE, markersize=4)
-                axis.plot(simulated.t, simulated.values[:, j], color=plots.ORANGE, lw=1.2)
-                axis.set_ylabel(plots.plain(self.names[j]))
-        axes[0].legend(
-            ["data", "simulation"], frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1)
-        )
-        axes[-1].set_xlabel("time")
-        return figure
+        """Each state's data beside a simulation from the first point. Give the data as fitted."""
+        return figures.series(self, self._record(t, states, forcing, runs))
 
     def plot_portrait(
         self, t: Any, states: Any, *, forcing: Any = None, runs: str | None = None
     ) -> Any:
         """The first two states against each other; or, for one state, its rate against it."""
+        return figures.portrait(self, self._record(t, states, forcing, runs))
 
-        figure, (axis,) = plots.new_figure(size=(4.4, 4.0))
-        for replay in self._replays(t, states, forcing, runs):
-            for (times, values), style, colour in zip(
-                replay, ".-", (plots.BLUE, plots.ORANGE), strict=True
-            ):
-                second = values[:, 1] if len(self) > 1 else np.gradient(values[:, 0], times)
-                axis.plot(values[:, 0], second, style, color=colour, markersize=4, lw=1.2)
-        axis.set(
-            xlabel=plots.plain(self.names[0]),
-            ylabel=plots.plain(self.names[1] if len(self) > 1 else "rate"),
-        )
-        return figure
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        t: Any = None,
+        states: Any = None,
+        *,
+        forcing: Any = None,
+        runs: str | None = None,
+    ) -> None:
+        """Write an HTML report. With the data, as fitted, it sets each rate beside the data's."""
+        record = None if states is None else self._record(t, states, forcing, runs)
+        super().report(path, record and figures.rate_table(self, record))
 
-    def _replays(
-        self, t: Any, states: Any, forcing: Any, runs: str | None
-    ) -> list[tuple[Stretch, Stretch]]:
+    @property
+    def _section(self) -> Mapping[str, Any]:
+        return dict(next(iter(self.values())).plugins[SECTION])
 
-        count, replays = len(self), []
-        if forcing is None and isinstance(t, str):
-            forcing = self.names[count:] or None
-        names = self.names[:count] if isinstance(states, list) or Table.of(states).named else None
-        for data in read_series(t, states, forcing, names, runs).stretches:
-            times = np.linspace(data.t[0], data.t[-1], max(len(data.t), 400))
-            given = (
-                CubicSpline(data.t, data.values[:, count:])
-                if data.values.shape[1] > count
-                else None
-            )
-            replays.append(
-                (data, Stretch(times, self.simulate(data.values[0, :count], times, given)))
-            )
-        return replays
+    @property
+    def _n_states(self) -> int:
+        return self.model().origin.get("states", len(self))
+
+    @property
+    def _parents(self) -> list[int]:
+        return self._section.get("parents", [])
+
+    def _record(self, t: Any, states: Any, forcing: Any, runs: str | None) -> Any:
+        return figures.record_for(self, self._parents, t, states, forcing, runs)
+
+    def _inputs(self, t: Array, forcing: Any) -> tuple[Inputs, list[int]]:
+        """The forcing at any time, and the places in `t` at which it jumps."""
+        names, exprs = list(self.holds), (equation.expr for equation in self.model().equations)
+        if forcing is None:
+            if any(i >= self._n_states for expr in exprs for i in inputs_of(expr)):
+                raise eqdisc.DataError(f"the system needs its forcing: {', '.join(names)}")
+            forcing = np.zeros((len(t), len(names)))
+        elif not names:
+            raise eqdisc.DataError("the system has no forcing")
+        if callable(forcing):
+
+            def called(_: Array, times: Array) -> Array:
+                values = [np.ravel(forcing(time)) for time in times.ravel().tolist()]
+                if len(values[0]) != len(names):
+                    raise eqdisc.DataError(f"the forcing must give {', '.join(names)}")
+                return np.reshape(values, (*times.shape, len(names)))
+
+            return called, []
+        table = Table.of(forcing)
+        by_name = table.named and set(names) <= table.columns.keys()
+        columns = [as_numbers(table.columns[k], k) for k in (names if by_name else table.columns)]
+        if len(columns) != len(names) or any(len(column) != len(t) for column in columns):
+            raise eqdisc.DataError(f"give each forcing ({', '.join(names)}) at all {len(t)} times")
+        if not np.isfinite(values := np.reshape(columns, (len(names), len(t))).T).all():
+            raise eqdisc.DataError("the forcing has missing or infinite values")
+        curve = Forcing.through(t, values, list(self.holds.values()), [slice(0, len(t))])
+        return curve.within, np.flatnonzero(curve.jumps).tolist()
+
+    def _random_paths(
+        self, starts: Array, t: Array, inputs: Inputs, rng: np.random.Generator
+    ) -> Array:
+        steps = np.ceil(np.diff(t) / self._section["step"] * (1 - 1e-9))
+        if steps.sum() > _MAX_STEPS:
+            raise eqdisc.DataError(f"a path would take {steps.sum():.3g} steps; the limit is 1e9")
+        drift, spreads = ([e.expr for e in part] for part in (self.equations, self.diffusion))
+        paths = fixed_step_paths(drift, spreads, starts.T, t, steps.astype(int), inputs, rng)
+        if len(lost := np.flatnonzero(~np.isfinite(paths).all(axis=(1, 2)))):
+            raise eqdisc.MethodError(f"the simulation blew up by t = {t[lost[0]]:g}")
+        return np.moveaxis(paths, -1, 0)
 
     def __repr__(self) -> str:
-        return "\n".join([self.render(), *(f"Note: {note}" for note in self.notes)])
+        verdict = [f"Verdict: {self.verdict}. {self.verdict.advice}"] if self.verdict else []
+        return "\n".join([self.render(), *(f"Note: {note}" for note in self.notes), *verdict])
 
     def _repr_markdown_(self) -> str:
-        return "\n\n".join(f"$${equation.render('latex')}$$" for equation in self.equations)
+        return "\n\n".join(f"$${equation.render('latex')}$$" for equation in self.model().equations)

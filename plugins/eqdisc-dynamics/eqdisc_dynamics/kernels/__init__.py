@@ -1,0 +1,1 @@
+"""The compiled loops. Their callers give them every array, scratch space included."""

@@ -1,0 +1,29 @@
+"""Constants that lie within their errors of a small whole number."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from eqdisc import expr as ex
+from eqdisc.expr import Const
+from eqdisc_dynamics.likelihood.fit import Fit
+from eqdisc_dynamics.likelihood.rates import Exprs
+
+_REACH = 2.5  # standard errors
+_LARGEST_INSIDE = 4  # as a frequency, an exponent or the like; a coefficient may only be 1 or -1
+_WIDEST = 0.5  # a constant whose reach is wider than this could as well be another number
+
+
+def with_a_whole_number(fit: Fit, states: Collection[int], coefficients: bool) -> Iterator[Exprs]:
+    """The system with one such constant made exact: a term's coefficient, or one inside it."""
+    errors = np.sqrt(np.abs(np.diag(fit.covariance)))[fit.rates.places]
+    for state in states:
+        expr, reaches = fit.exprs[state], _REACH * errors[fit.rates.owners == state]
+        slots, outer = ex.free_constants(expr), [ex.split_term(t)[0] for t in ex.terms(expr)]
+        for slot, reach in zip(slots, reaches, strict=True):
+            whole, is_outer = round(slot.value), any(slot is number for number in outer)
+            small = 0 < abs(whole) <= (1 if is_outer else _LARGEST_INSIDE)
+            near = abs(slot.value - whole) < reach < _WIDEST
+            if small and near and is_outer == coefficients and not slot.name:
+                exact = ex.with_constants(expr, [Const(whole) if s is slot else s for s in slots])
+                yield (*fit.exprs[:state], ex.simplify(exact), *fit.exprs[state + 1 :])
