@@ -101,7 +101,7 @@ def _correlated(
     excess = (count - slots) / max(count - np.trace(shared), count / 2)
     sampled = count / rows  # neighbours in the table are more alike than those in a sample of it
     whole = share / (sampled + share * (1 - sampled))
-    inflation, seen = ((1 + own) / (1 - own) for own in (whole, share))
+    inflation, seen = (memory._replace(share=own).inflation for own in (whole, share))
     gain = excess * inflation / seen * np.trace(spread) / slots
     return shared * gain, excess, max(round(rows / inflation) - slots, _LEAST_FREEDOM)
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from eqdisc import Misfit, Rows, Uncertainty
-from eqdisc.expr import Expr
+from eqdisc.expr import Expr, free_constants
 from eqdisc.numerics import RESOLUTION, Array, Fit, evaluate, gaussian_nats, root_mean_square
 from eqdisc.search import Likelihood, Verdict
 from eqdisc_noise import outliers, series
@@ -23,6 +23,8 @@ from eqdisc_noise.verdict import verdict_on
 
 _PLAIN = Choice(Gaussian(), "gaussian")
 _MEMORY_NATS = 3.0  # to state a correlation: chance gains as much once in 140 tries
+_CHANCE_NATS = 2.0  # the most that a constant commonly gains from white noise
+_MAX_INFLATION = 20.0  # past it, the residual is a missing term rather than noise
 _OUTLIER_NATS = 3.0  # for each, beside its place and its value
 _OUTLIER_WEIGHT = 1e-30  # not 0, so that a weight can be divided by
 _LIGHT_TAILS = 0.75  # a mean error over its root mean square: a Gaussian has 0.8
@@ -105,7 +107,7 @@ class NoiseLikelihood(Likelihood):
                     is_exact=True,
                     details=Details(_PLAIN, predicted),
                 )
-            best = self._with_memory(self._likeliest(predicted))
+            best = self._with_memory(self._likeliest(predicted), expr)
             return (
                 self._beside_rounding(best, expr) if rms < _FINE_ROUNDING * self._sizes[1] else best
             )
@@ -195,7 +197,7 @@ class NoiseLikelihood(Likelihood):
             outliers=is_stray,
         )
 
-    def _with_memory(self, misfit: Misfit) -> Misfit:
+    def _with_memory(self, misfit: Misfit, expr: Expr) -> Misfit:
         choice = misfit.details.choice
         if choice.correlated is False:
             return misfit
@@ -203,10 +205,16 @@ class NoiseLikelihood(Likelihood):
         price = 0.0 if choice.correlated else _MEMORY_NATS + math.log(len(self._orders) or 1)
         if memory is None or memory.gain() < price:
             return misfit
-        details = misfit.details._replace(memory=memory)
+        details, change = misfit.details._replace(memory=memory), price - memory.gain()
+        if misfit.support not in ("real", "positive"):
+            # A run of equal values would seem to be explained by the one before. Here correlation
+            # saves nothing, and each constant pays for what it could gain from such errors.
+            change = (
+                _CHANCE_NATS * len(free_constants(expr)) * min(memory.inflation - 1, _MAX_INFLATION)
+            )
         return attrs.evolve(
             misfit,
-            nats=misfit.nats - memory.gain() + price,
+            nats=misfit.nats + change,
             name=choice.name(True),
             details=details,
         )

@@ -9,6 +9,7 @@ from eqdisc.numerics import Array
 
 MIN_ROWS = 20  # fewer show no correlation that can be told from a trend
 MAX_MEMORY = 0.98  # at 1, a poor formula would lose nothing by its smooth residual
+_LEAST_PAIRS = 2.0  # in standard errors, which one pair alone cannot take past 1
 _EVEN_STEPS = 0.12  # how far a step of a clock may differ from the usual one: February does by 10%
 _MAX_CLOCKS = 4  # more inputs than this do not order a table
 
@@ -18,6 +19,11 @@ class Memory(NamedTuple):
     """The rows, in the order along which errors are correlated."""
     share: float
     """The correlation of neighbours."""
+
+    @property
+    def inflation(self) -> float:
+        """How many rows it takes to tell as much as one independent row does."""
+        return (1 + self.share) / (1 - self.share)
 
     def gain(self) -> float:
         """The nats saved by sending each error given the one before."""
@@ -57,5 +63,8 @@ def strongest_memory(residual: Array, candidates: list[Array]) -> Memory | None:
     if not candidates or not 0 < (total := float(residual @ residual)) < math.inf:
         return None
     shares = [float((series := residual[order])[1:] @ series[:-1]) / total for order in candidates]
-    best = int(np.argmax(shares))
-    return Memory(candidates[best], min(max(shares[best], 0.0), MAX_MEMORY))
+    order, share = candidates[int(np.argmax(shares))], max(shares)
+    # Two large errors side by side are no memory: many pairs must be alike.
+    pairs = residual[order[1:]] * residual[order[:-1]]
+    is_shown = pairs.sum() > _LEAST_PAIRS * np.linalg.norm(pairs)
+    return Memory(order, min(share, MAX_MEMORY) * bool(is_shown))
