@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
 from eqdisc.expr import Expr, with_constants
+from eqdisc.numerics.groupwise import Groupwise
 from eqdisc.numerics.interpreter import forward
 from eqdisc.numerics.jit import Array, kernel
 from eqdisc.numerics.least_squares import (
+    ROUNDING_LOSS,
     Data,
     Minimum,
     Workspace,
     aligned_zeros,
+    minimise,
     minimiser,
     workspace,
 )
@@ -37,7 +41,7 @@ def _evaluate(tape: Array, constants: Array, columns: Array, values: Array, out:
 
 @kernel
 def _fit(
-    minimise: Any,
+    routine: Any,
     tape: Array,
     constants: Array,
     data: Data,
@@ -45,7 +49,7 @@ def _fit(
     max_passes: int,
     tolerance: float,
 ) -> float:
-    return minimise(tape, constants, data, work, max_passes, tolerance, math.inf)
+    return routine(tape, constants, data, work, max_passes, tolerance, math.inf)
 
 
 def _plain(array: Array) -> Array:
@@ -60,6 +64,11 @@ def evaluate(expr: Expr, X: Array) -> Array:
 
 def evaluator(expr: Expr) -> Callable[[Array], Array]:
     """`evaluate` for one formula and one thread, prepared once for many calls."""
+    short = Groupwise.of(expr)
+    return partial(_evaluate_groups, expr, short) if short else _tape_evaluator(expr)
+
+
+def _tape_evaluator(expr: Expr) -> Callable[[Array], Array]:
     tape, constants = compile_tape(expr)
     values = aligned_zeros(len(tape), _BLOCK)
 
@@ -68,6 +77,18 @@ def evaluator(expr: Expr) -> Callable[[Array], Array]:
         return out
 
     return evaluate_rows
+
+
+def _evaluate_groups(expr: Expr, short: Groupwise, X: Array) -> Array:
+    if (members := short.members(X)) is None:
+        return _tape_evaluator(expr)(X)
+    table, values = short.table(short.constants), aligned_zeros(len(short.tape), _BLOCK)
+    columns, out = _plain(X.T), np.empty(len(X))
+    for group, rows in members.items():
+        own = np.empty(len(rows))
+        _evaluate(short.tape, table[group], columns.take(rows, axis=1), values, own)
+        out[rows] = own
+    return out
 
 
 def jacobian(expr: Expr, X: Array) -> Array:
@@ -133,13 +154,43 @@ def fit_constants(
     tolerance: float = 1e-9,
 ) -> Fit:
     """Fit the free constants from their present values. One pass only measures them."""
-    tape, constants = compile_tape(expr)
     scales = np.ones(len(y)) if weights is None else np.sqrt(weights)
     scale = root_mean_square(scales * y) or 1.0
-    work = workspace(len(tape), len(constants), _BLOCK)
     data = Data(_plain(X.T), _plain(y), scales / scale)
-    _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
-    _, loss, information, gradient = Minimum.found_in(work, constants)
+    if (short := Groupwise.of(expr)) and (members := short.members(X)):
+        found = minimise(
+            _linearisation(short, members, data),
+            short.constants,
+            max_passes=max_passes,
+            tolerance=tolerance,
+            least_gain=ROUNDING_LOSS * len(y),
+        )
+    else:
+        tape, constants = compile_tape(expr)
+        work = workspace(len(tape), len(constants), _BLOCK)
+        _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
+        found = Minimum.found_in(work, constants)
+    constants, loss, information, gradient = found
     fitted = with_constants(expr, constants.tolist()) if max_passes > 1 else expr
     rms = scale * math.sqrt(loss / len(y))
     return Fit(fitted, constants, information, scale, rms, gradient)
+
+
+def _linearisation(
+    short: Groupwise, members: dict[int, Array], data: Data
+) -> Callable[[Array], Array | None]:
+    slots = short.places.shape[1]
+    work, routine = workspace(len(short.tape), slots, _BLOCK), minimiser()
+    groups = {
+        g: Data(*(array.take(rows, axis=-1) for array in data)) for g, rows in members.items()
+    }
+
+    def linearise(values: Array) -> Array | None:
+        table, lowers = short.table(values), np.zeros((len(short.places), slots + 1, slots + 1))
+        for group, own in groups.items():
+            if _fit(routine, short.tape, table[group], own, work, 1, 0.0) == math.inf:
+                return None
+            lowers[group] = work.grams[0]
+        return short.whole_gram(lowers)
+
+    return linearise

@@ -15,7 +15,7 @@ from eqdisc.numerics.interpreter import backward, forward
 from eqdisc.numerics.jit import Array, Routine, helper, kernel, reduction
 from eqdisc.numerics.tape import INSTRUCTION
 
-_ROUNDING_LOSS = 1e-31  # per row, for a target scaled to a mean square of 1
+ROUNDING_LOSS = 1e-31  # per row, for a target scaled to a mean square of 1
 # Damping is a share of each constant's own curvature. Most starts are good, so it begins slight.
 _FIRST_DAMPING, _MIN_DAMPING = 1e-6, 1e-14
 _EASING, _STIFFENING = 20, 40  # after a good step and a bad one; large, since passes are few
@@ -252,7 +252,7 @@ def _minimise(
                     product = dot(work.jacobian[j], work.jacobian[k], rows)
                     gram[j, k] = product + (gram[j, k] if start else 0.0)
 
-        if not _advance(constants, work, passes, _ROUNDING_LOSS * total, tolerance, bar):
+        if not _advance(constants, work, passes, ROUNDING_LOSS * total, tolerance, bar):
             break
     return work.state[_LOSS]
 

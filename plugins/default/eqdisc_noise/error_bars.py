@@ -18,6 +18,7 @@ from eqdisc_noise.series import MAX_MEMORY, Memory
 
 _DOUBTED = 3.0  # standard errors by which the rows' own scatter must exceed the model's
 _SHIFT = 1.5  # times the typical residual over the fifth root of the rows, to measure `A`
+_MOST_CHECKED = 2e8  # constants squared, times rows: a tenth of a second. Only groups have more.
 _LEAST_FREEDOM = 2  # below it, Student's t has no variance
 _MAX_LEVERAGE = 0.9  # a row that a fit must meet shows nothing of its own error
 
@@ -48,6 +49,7 @@ def error_bars(
         freedom = max(round(freedom * float(np.mean(y > 0))), _LEAST_FREEDOM)
     covariance = fit.covariance(scale)
 
+    checked &= slots**2 * len(y) < _MOST_CHECKED
     if checked and slots and not misfit.is_exact and np.isfinite(covariance).all():
         # In these axes the model's own covariance is the identity.
         spectrum, axes = np.linalg.eigh(
