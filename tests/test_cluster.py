@@ -130,3 +130,22 @@ def test_ctrl_c_returns_what_the_workers_have_found(client, plane):
 
     result = eqdisc.discover(plane, "y", method=Slow(), client=client, progress=interrupt)
     assert (str(result.best), result.interrupted) == ("2*a - 3*b", True)
+
+
+def test_workers_start_each_round_from_the_best_forms_of_all(client, plane):
+    @attrs.frozen
+    class Half:
+        """Each worker knows one term, and adds it to whatever it is given."""
+
+        supports = frozenset({eqdisc.Capability.GUESSES})
+
+        def propose(self, problem, run):
+            own = 1.0 * Var(run.seed % 2)
+            run.spend(run.max_evaluations)
+            yield eqdisc.Proposal(sum(problem.knowledge.guesses, own))
+
+    client.wait_for_workers(2)
+    result = eqdisc.discover(
+        plane, "y", method=Half(), client=client, time_limit=None, max_evaluations=100
+    )
+    assert str(result.best) == "2*a - 3*b"

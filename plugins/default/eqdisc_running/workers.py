@@ -1,30 +1,40 @@
-"""One search on each worker of a Dask client, each with a seed of its own."""
+"""One search on each worker of a Dask client, each with a seed of its own.
+
+The budget is spent in rounds. Each starts every worker from the best forms of them all.
+"""
 
 import pickle
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import attrs
 from distributed import get_worker
 
-from eqdisc import Problem, Proposal, Regressor, Run
+from eqdisc import Capability, Problem, Proposal, Regressor, Run, capabilities
 from eqdisc.expr import Expr
 from eqdisc.numerics import watch_compilation
 from eqdisc.search import collect_proposals, load_backend
 from eqdisc.spreading import spread
 
+_SEEDS = 2**32
 _LEAST_SHARE = 0.3  # of the time, for a job that starts late, as after a worker's loss
 _SEARCH_SHARE = 0.95  # of the time; the rest is for sending the answer back
+_ROUND_SHARES = (0.4, 0.5, 1.0)  # of the budget that is left; few, since each restarts the searches
+_LEAST_ROUND_SECONDS = 2.0  # a shorter one goes mostly on starting and reporting
+_SHARED_FORMS = 24  # the best few of every worker
 _SEED_STRIDE = 7919  # between workers, so that nearby seeds share no search
 
 
 class _Report(NamedTuple):
     proposals: list[Proposal]
     exact: bool
+    finished: bool
+    """Whether the regressor stopped by itself."""
     evaluations: int
     notes: list[str]
     start_up_seconds: float
@@ -38,6 +48,19 @@ class OnWorkers:
     client: Any
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
+        guesses = problem.knowledge.guesses
+        is_long = _ROUND_SHARES[0] * run.seconds_left > _LEAST_ROUND_SECONDS
+        takes_guesses = Capability.GUESSES in capabilities(self.regressor)
+        for share in _ROUND_SHARES if takes_guesses and is_long else (1.0,):
+            with run.share(share) as part:
+                part.on_pick = run.on_pick
+                reports = yield from self._round(problem, part)
+            if run.expired or any(r.exact for r in reports) or all(r.finished for r in reports):
+                return
+            forms = {proposal.expr.shape: proposal.expr for proposal in _by_rank(reports)}
+            problem = problem.knowing(guesses=(*guesses, *islice(forms.values(), _SHARED_FORMS)))
+
+    def _round(self, problem: Problem, run: Run) -> Generator[Proposal, None, list[_Report]]:
         topic, picks = f"eqdisc-{uuid.uuid4().hex}", list[Expr]()
 
         def receive(event: tuple[float, bytes]) -> None:
@@ -59,13 +82,13 @@ class OnWorkers:
             run.spend(report.evaluations)
             for note in report.notes:
                 run.note(note)
-        for rank in range(max(len(report.proposals) for report in reports)):
-            yield from (r.proposals[rank] for r in reports if rank < len(r.proposals))
+        yield from _by_rank(reports)
+        return reports
 
     def _gather(self, work: partial[_Report], run: Run) -> list[_Report]:
         count, ticket, reports = max(len(self.client.nthreads()), 1), run.portable(), []
         each = ticket.max_evaluations and max(ticket.max_evaluations // count, 1)
-        seeds = ((run.seed + _SEED_STRIDE * i) % 2**32 for i in range(count))
+        seeds = ((run.seed + _SEED_STRIDE * i) % _SEEDS for i in range(count))
         tickets = [attrs.evolve(ticket, seed=seed, max_evaluations=each) for seed in seeds]
         with closing(spread(work, tickets, self.client)) as outcomes:
             for report in outcomes:
@@ -73,6 +96,12 @@ class OnWorkers:
                 if report.exact:
                     break
         return reports
+
+
+def _by_rank(reports: list[_Report]) -> Iterator[Proposal]:
+    """Every worker's pick, then every worker's second best, and so on."""
+    ranks = zip_longest(*(report.proposals for report in reports))
+    return (proposal for rank in ranks for proposal in rank if proposal is not None)
 
 
 def _search(
@@ -89,4 +118,6 @@ def _search(
         contest = collect_proposals(regressor, problem, run)
     proposals = [attrs.evolve(e.proposal, expr=e.candidate.expr) for e in contest.contenders()]
     exact = contest.best is not None and contest.best.is_exact
-    return _Report(proposals, exact, run.evaluations, run.notes, run.start_up_seconds)
+    return _Report(
+        proposals, exact, not run.expired, run.evaluations, run.notes, run.start_up_seconds
+    )
