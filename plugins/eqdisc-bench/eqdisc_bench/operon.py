@@ -32,7 +32,7 @@ _SETTINGS = frozendict(
 class Operon:
     """Genetic programming with fitted constants, by Operon."""
 
-    supports: ClassVar = frozenset({"isolated"})
+    supports: ClassVar = frozenset({eqdisc.Capability.ISOLATED})
 
     max_length: int = eqdisc.option(30, "the most nodes in a tree", low=3)
     python: str | None = eqdisc.option(

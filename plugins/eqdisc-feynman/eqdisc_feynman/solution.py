@@ -39,7 +39,7 @@ def solve(regressor: Regressor, problem: Problem, run: Run) -> Iterator[Proposal
         problem.sample(_ROWS, run.seed),
         list(map(ex.Var, range(len(problem.schema.inputs)))),
     )
-    if "weights" not in getattr(regressor, "supports", ()) and np.ptp(rows.weights) > 0:
+    if eqdisc.Capability.WEIGHTS not in eqdisc.capabilities(regressor) and np.ptp(rows.weights) > 0:
         raise eqdisc.OptionError("the regressor for the leaves does not support sample weights")
     piece = Piece(tuple(inputs), rows.y[None])
     if len(rows.y) >= _MIN_ROWS and 1 < len(inputs) <= _MAX_INPUTS:

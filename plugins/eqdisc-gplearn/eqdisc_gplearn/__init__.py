@@ -25,7 +25,7 @@ def _chance(name: str, change: str) -> Any:
 class Gplearn:
     """Genetic programming, by gplearn."""
 
-    supports: ClassVar = frozenset({"weights", "operators"})
+    supports: ClassVar = frozenset({eqdisc.Capability.WEIGHTS, eqdisc.Capability.OPERATORS})
     backend: ClassVar = "gplearn.genetic"
 
     function_set: tuple[str, ...] = eqdisc.option(

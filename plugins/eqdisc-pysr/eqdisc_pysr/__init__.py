@@ -19,7 +19,9 @@ PYTHON_VARIABLE = "EQDISC_PYSR_PYTHON"
 class Pysr:
     """Evolutionary search, by PySR and Julia."""
 
-    supports: ClassVar = frozenset({"isolated", "weights", "operators"})
+    supports: ClassVar = frozenset(
+        {eqdisc.Capability.ISOLATED, eqdisc.Capability.WEIGHTS, eqdisc.Capability.OPERATORS}
+    )
 
     # Operator names reach Julia's evaluator, so only those listed are accepted.
     function_set: tuple[str, ...] = eqdisc.option(
