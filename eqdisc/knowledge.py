@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
-lazy import numpy as np
 
 from eqdisc.expr import OPERATORS, Call, Expr, complexity, is_number, walk
-from eqdisc.numerics import Array
+lazy from eqdisc.numerics import Fit
+
+type Constrain = Callable[[Fit, Callable[[Expr], Fit]], Fit]
 
 OPERATOR_NAMES = frozenset({*OPERATORS, "sub", "div", "sqrt"})
 FORBIDDEN_NATS = 1e12
 """More than any fit can gain."""
-_ANCHOR_WEIGHT = 1e7  # times that of all the rows: a known value is then met to a millionth
-_ANCHOR_POINTS = 8  # for each known value, since the inputs that it does not name may be anything
 
 
 @attrs.frozen(eq=False)
@@ -26,6 +25,8 @@ class Knowledge:
     guesses: tuple[Expr, ...] = ()
     constraints: tuple[Any, ...] = ()
     """Each has its `text`, and says whether it `holds(expr)`."""
+    constrain: Constrain | None = None
+    """Moves a fit's constants to obey the constraints, given a way to measure other values."""
     preferences: tuple[Callable[[Expr], float], ...] = ()
     """Each gives the nats to add to a formula's description."""
     repairs: tuple[Callable[[Expr], Expr], ...] = ()
@@ -37,12 +38,6 @@ class Knowledge:
     group_labels: tuple[str, ...] = ()
     templated: bool = False
     """Whether the form is bound, so that a bare constant has no place on the front."""
-
-    def anchor_rows(self, total_weight: float) -> list[tuple[Array, Array, Array]]:
-        """Inputs, targets and weights of rows so heavy that a fit must meet the known values."""
-        known = [(c.points[:_ANCHOR_POINTS], c.value) for c in self.constraints if c.kind == "at"]
-        heavy = _ANCHOR_WEIGHT * total_weight
-        return [(X, np.full(len(X), value), np.full(len(X), heavy)) for X, value in known]
 
     def allows(self, operator: str) -> bool:
         if self.operators is None or operator in ("add", "sub", "mul", "select"):

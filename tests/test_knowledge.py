@@ -1,10 +1,13 @@
 """Searching with what the user knows, and choosing on rows that the search has not seen."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import eqdisc
+from eqdisc.cli import main
 from eqdisc.expr import is_call, walk
 
 QUICK = {"max_evaluations": 20_000, "time_limit": 100}
@@ -48,6 +51,9 @@ def test_a_guess_is_a_start(frame):
     ("truth", "known"),
     [
         ("sin(1.7*T)*log(q + 0.5) + 4.2", {"template": "f(T)*g(q) + c"}),
+        ("1.8*sqrt(T)*exp(-0.6*q) + 2", {"template": "f(T)*g(q) + c"}),
+        ("T*exp(-0.5*q/z) + z", {"template": "T*f(q/z) + g(z)"}),
+        ("2.2*T*q + 0.3*sin(2*z)", {"baseline": "k*T*q"}),
         ("erf(T - q) + 0.3*z**2", {"baseline": "erf(T - q)"}),
         ("min(max(0.7*T*q - 1.8, 0), 1)", {"template": "min(max(f(), 0), 1)"}),
     ],
@@ -93,7 +99,7 @@ def test_the_pick_obeys_the_constraints(frame):
     constraints = ["increasing(T)", "y >= 0", "y(T=1) = 0"]
     result = eqdisc.discover(frame[["T"]], y, constraints=constraints, **QUICK)
     values = result.predict({"T": np.linspace(frame["T"].min(), frame["T"].max(), 500)})
-    assert not result.notes
+    assert ["increasing(T)" in note for note in result.notes] == [True]  # the wave does fall
     assert (np.diff(values) >= 0).all()
     assert values.min() >= 0
     assert result.predict({"T": [1.0]}) == pytest.approx(0, abs=1e-5)
@@ -102,7 +108,7 @@ def test_the_pick_obeys_the_constraints(frame):
 
 def test_the_result_says_when_nothing_obeys(frame):
     result = eqdisc.discover(frame, frame.q, constraints=["y > 5", "y < 4"], max_evaluations=500)
-    assert "No equation that was found obeys" in result.notes[0]
+    assert "No equation that was found obeys" in result.notes[-1]
 
 
 def test_known_errors_drive_the_pick(frame):
@@ -123,6 +129,38 @@ def test_one_form_across_groups(frame):
     np.testing.assert_allclose(scope["y"](table.q, table.z, table.site), y)
 
 
+def test_many_groups_and_one_that_differs_where_the_largest_agree():
+    rng = np.random.default_rng(0)
+    site = np.repeat(range(40), [30] * 39 + [20])
+    x, slopes = rng.uniform(1, 3, len(site)), rng.uniform(0.5, 2, 40)
+    y = slopes[site] * x + 0.7 + 5 * (site == 39) + rng.normal(0, 0.01, len(site))
+    table = {"x": x, "site": site}
+    best = eqdisc.discover(table, y, groups="site", method="ols", library="identity").best
+    assert np.abs(best.predict(table) - y).max() < 0.05
+
+
+def test_a_long_select_is_fitted_as_its_tape_would(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(1, 3, 600), rng.integers(19, size=600)])
+    branches = ", ".join(["2", "k", *(f"a{i}" for i in range(18))])
+    expr = eqdisc.expr.parse(f"select(g, {branches})*exp(-k*x) + b", ["x", "g"], constants=True)
+    y, found = np.exp(-0.5 * X[:, 0]) * (1 + X[:, 1] / 20), []
+    for few in (16, 99):
+        monkeypatch.setattr("eqdisc.numerics.groupwise._FEW_BRANCHES", few)
+        fit = eqdisc.numerics.fit_constants(expr, X, y, max_passes=1)
+        values = eqdisc.numerics.evaluate(expr, X)
+        found.append(np.concatenate([fit.information.ravel(), fit.gradient, values, [fit.rms]]))
+    np.testing.assert_allclose(*found, atol=1e-10)
+
+
+def test_each_groups_constant_has_its_unit(frame):
+    table = {"t [s]": frame.q, "site": np.arange(300) % 2}
+    y = np.choose(table["site"], [0.53, 1.91]) * frame.q.to_numpy()
+    settings = {"method": "ols", "library": "identity", "units": {"y": "m"}}
+    best = eqdisc.discover(table, y, groups="site", **settings).best
+    assert list(best.constant_units.values()) == ["m/s", "m/s"]
+
+
 def test_several_targets_share_a_model_file(frame, tmp_path):
     results = eqdisc.discover(frame.assign(u=frame.q * frame.z, v=frame.q / frame.z), ["u", "v"])
     results.save(tmp_path / "m.json")
@@ -135,6 +173,7 @@ def test_several_targets_share_a_model_file(frame, tmp_path):
         ("last", lambda f: f.index >= 240),
         ("high:T:0.1", lambda f: f["T"] > f["T"].quantile(0.9)),
         ("low:T", lambda f: f["T"] < f["T"].quantile(0.2)),
+        ("T >= 2.5", lambda f: f["T"] >= 2.5),
     ],
 )
 def test_held_out_rows_are_not_fitted(frame, holdout, unseen):
@@ -152,6 +191,63 @@ def test_a_fraction_or_whole_groups_are_held_out(frame, holdout, rows):
     )
     assert result.origin["rows"] == rows
     assert result.best.holdout_loss == pytest.approx(0.01, rel=0.5)
+
+
+@pytest.mark.parametrize(
+    "holdout",
+    [
+        "split",
+        "flag",
+        "site=new",
+        "day>=2020-09-01",
+        "date > 31.08.2020",
+        "high:day:0.184",
+        "mask",
+    ],
+)
+def test_the_user_names_the_held_out_rows(frame, holdout):
+    days = pd.date_range("2020-01-01", periods=300)
+    late = days >= "2020-09-01"
+    labels = {
+        "split": np.where(late, "Test", "train"),
+        "flag": late.astype(int),
+        "site": np.where(late, "new", "old"),
+        "day": days,
+        "date": days.strftime("%d.%m.%Y"),
+    }
+    table = frame.assign(**{name: own for name, own in labels.items() if name in holdout})
+    table.loc[[5, 290], "z"] = np.nan
+    settings = {"method": "ols", "library": "identity"}
+    result = eqdisc.discover(
+        table, 2 * frame.q + late, holdout=late if holdout == "mask" else holdout, **settings
+    )
+    assert (str(result.front[-1]), result.front[-1].holdout_loss) == ("2*q", pytest.approx(1))
+    assert result.best.schema.names == list(frame)
+    assert json.loads(result.to_json())
+
+
+@pytest.mark.parametrize(
+    ("holdout", "cause"),
+    [
+        ("T>9", "no usable row"),
+        ("T>0", "fewer than 2"),
+        ("T>May", "holds numbers"),
+        ("z", "true and false"),
+        ([True, False], "has 2 rows"),
+        (1.5, "cannot be"),
+    ],
+)
+def test_a_holdout_that_cannot_work_is_refused(frame, holdout, cause):
+    with pytest.raises(eqdisc.OptionError, match=cause):
+        eqdisc.discover(frame, "q", holdout=holdout)
+
+
+def test_the_command_cuts_at_a_column_that_is_no_input(frame, tmp_path):
+    frame.assign(y=2 * frame.q + (frame.z > 2.5)).to_csv(tmp_path / "t.csv", index=False)
+    options = "--target y --inputs T,q --holdout z>2.5 --method ols --library identity -o"
+    assert main(["fit", str(tmp_path / "t.csv"), *options.split(), str(tmp_path / "m.json")]) == 0
+    closest = eqdisc.load(tmp_path / "m.json").front[-1]
+    assert (closest.schema.names, closest.holdout_loss) == (["T", "q"], pytest.approx(1))
 
 
 def test_a_function_scores_or_vetoes(plane):

@@ -13,7 +13,7 @@ from eqdisc.numerics import Array
 from eqdisc.records.schema import Schema
 
 _MAX_SORTED_ROWS = 20_000  # sorting more would take a noticeable share of a search
-_CHUNK_ROWS = 32_768  # enough to hide Python's overhead, and few enough to stay in the cache
+CHUNK_ROWS = 32_768  # enough to hide Python's overhead, and few enough to stay in the cache
 
 
 class Store(Protocol):
@@ -95,12 +95,12 @@ class Problem:
             ordered = ordered.take(new)
         return ordered.take(np.random.default_rng(0).permutation(ordered.n_rows))
 
-    def chunks(self, size: int = _CHUNK_ROWS) -> Iterator[Rows]:
+    def chunks(self, size: int = CHUNK_ROWS) -> Iterator[Rows]:
         """Every row, a block at a time. The blocks are shuffled, so any few are a fair sample."""
         return _cut(self._store or [self._rows], size)
 
     def scan[Outcome](
-        self, work: Callable[[Iterator[Rows]], Outcome], size: int = _CHUNK_ROWS
+        self, work: Callable[[Iterator[Rows]], Outcome], size: int = CHUNK_ROWS
     ) -> list[Outcome]:
         """Give `work` the chunks in each place where some rows lie, and collect its outcomes.
 

@@ -88,12 +88,17 @@ class Judge:
             fit = self._step(expr, misfit, passes)
             state = self._assess(fit.expr)
             if state is None or (state[1].nats > misfit.nats + 1 and state[1].working is None):
-                return self._candidate(self._step(expr, misfit, passes=1), predicted, misfit)
+                fit = self._step(expr, misfit, passes=1)
+                break
             shift = np.mean(misfit.weights * np.square((state[0] - predicted) / misfit.sigma))
             settled = self.is_plain(misfit) and self.is_plain(state[1])
             expr, (predicted, misfit) = fit.expr, state
             if settled or shift < tolerance:
                 break
+        if constrain := self.knowledge.constrain:
+            moved = constrain(fit, partial(self._step, misfit=misfit, passes=1))
+            if moved is not fit and (state := self._assess(moved.expr)):
+                fit, (predicted, misfit) = moved, state
         return self._candidate(fit, predicted, misfit)
 
     def is_plain(self, misfit: Misfit) -> bool:
@@ -102,8 +107,6 @@ class Judge:
 
     def _step(self, expr: Expr, misfit: Misfit, passes: int) -> Fit:
         (X, y), weights = misfit.working or self.rows[:2], misfit.weights
-        for points, values, heavy in self.knowledge.anchor_rows(float(weights.sum())):
-            X, y, weights = np.vstack([X, points]), np.append(y, values), np.append(weights, heavy)
         fit = partial(fit_constants, X=X, y=y, weights=weights, max_passes=passes)
         return fit_within(fit, expr, self.knowledge.bounds)
 

@@ -41,6 +41,7 @@ _COINCIDENCE_NATS = 3.5  # a coefficient lies near some named number by chance o
 # could decide the form, so it must hold to many digits (here in nats).
 _FEW_ROWS, _SURE_DIGITS = 60, 12.0
 _MAX_WHOLE_EXPONENT, _MAX_WHOLE = 12.5, 1e4  # larger numbers are whole only by chance
+_FEWEST_DIGITS = 4  # of a last resort, since the two roundings before it had about as many
 _ROUNDING_SIGMAS = 0.15  # a constant's shift by rounding: it adds about 1% to its error
 # On exact data, a value this near is taken if it saves so many digits more, as 611.2 would.
 _ROUND_NUMBER_SIGMAS, _ROUND_NUMBER_DIGITS = 2.5, 2
@@ -189,6 +190,8 @@ def roundings(candidate: Candidate) -> Iterator[Expr]:
     yield with_constants(candidate.expr, values.tolist())
     held = zip(fit.constants.tolist(), (1 / fit.precisions(sigma)).tolist(), strict=True)
     yield with_constants(candidate.expr, [_rounded(value, error, False) for value, error in held])
+    for digits in range(_FEWEST_DIGITS, sys.float_info.dig):  # a constraint may need more
+        yield with_constants(candidate.expr, [float(f"{c:.{digits}g}") for c in fit.constants])
 
 
 def _rounded(value: float, error: float, exact: bool) -> float:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import attrs
+
 import eqdisc
 from eqdisc.cli import shared
 from eqdisc.options import split_words
+lazy from eqdisc_knowledge.holdout import Split
 
 
 def _bounds(text: str) -> tuple[str, tuple[float | None, ...]]:
@@ -59,7 +62,7 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
         "--holdout",
         type=_number_or_text,
         metavar="ROWS",
-        help="pick on unseen rows: 0.2, last, groups:COLUMN, high:COLUMN or low:COLUMN",
+        help="pick on unseen rows: 0.2, last, groups:COLUMN, high:COLUMN, 'year>=2015' or a column",
     )
     known = parser.add_argument_group("what you know")
     add = known.add_argument
@@ -79,7 +82,7 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="RULE",
-        help="such as y>=0, increasing(T) or y(x=0)=1",
+        help="such as y>=0, y<=P, increasing(T), concave(P) or y(P=inf)=1",
     )
     shared.add_pairs(known, "--unit", "a column's unit", "COLUMN=UNIT", shared.named_text)
 
@@ -92,12 +95,21 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write an HTML report")
 
 
+def _holdout(args: argparse.Namespace) -> Split | None:
+    """A column that `--inputs` leaves out may still say which rows to hold out."""
+    if getattr(args, "holdout", None) is None:
+        return None
+    split = Split.read(args.holdout)
+    is_listed = not args.inputs or split.column.casefold() in map(str.casefold, args.inputs)
+    return split if is_listed else attrs.evolve(split, is_input=False)
+
+
 @contextmanager
 def _data(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The arguments of `_add_data`, as `discover` takes them."""
-    holdout = str(getattr(args, "holdout", "")).split(":")
-    held_groups = holdout[1:2] * (holdout[0] == "groups")
-    roles = [*args.target, args.weights, args.y_error, args.groups, *held_groups]
+    roles = [*args.target, args.weights, args.y_error, args.groups]
+    if (split := _holdout(args)) and split.column:
+        roles.append(split.column)
     only = [name for name in (*args.inputs, *roles) if isinstance(name, str)] if args.inputs else ()
     with eqdisc.open_table(args.file, args.target, only) as table:
         shared.show_notes(table.attrs["notes"])
@@ -114,8 +126,9 @@ def _data(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 def _search(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `_add_search`, as `discover` takes them."""
-    same = ("library", "holdout", "operators", "max_complexity", "template", "baseline")
+    same = ("library", "operators", "max_complexity", "template", "baseline")
     renamed = {
+        "holdout": _holdout(args),
         "guesses": args.guess,
         "constraints": args.constraint,
         "units": dict(args.unit),

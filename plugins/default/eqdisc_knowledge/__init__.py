@@ -4,11 +4,12 @@ Each is a stage, and most hand smaller problems to any regressor. See `docs/know
 """
 
 import eqdisc
-from eqdisc_knowledge.stages import Dimensions, Groups, Holdout, Prior, Templates
+from eqdisc_knowledge.stages import Constraints, Dimensions, Groups, Holdout, Prior, Templates
 
 
 @eqdisc.hookimpl
 def eqdisc_stages() -> dict[str, type]:
     return {
-        stage.__name__.lower(): stage for stage in (Holdout, Prior, Templates, Groups, Dimensions)
+        stage.__name__.lower(): stage
+        for stage in (Holdout, Prior, Templates, Groups, Dimensions, Constraints)
     }

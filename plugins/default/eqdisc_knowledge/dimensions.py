@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from eqdisc import Problem, Proposal, Regressor, Rows, Run, search_within
-from eqdisc.expr import Expr, add, terms
+from eqdisc.expr import Definition, Expr, add, terms
 from eqdisc.numerics import evaluate
 from eqdisc_units.analysis import Units
 
@@ -29,6 +29,8 @@ class InDimensionlessGroups:
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
         with run.off_the_clock():
             reduced = self.units.reduce(list(range(len(problem.schema.inputs))))
+        if any(isinstance(name, Definition) for name in problem.knowledge.operators or ()):
+            reduced = None  # the user's operators are written for inputs with their units
         if reduced:
             (scale, groups), (X, y, weights) = reduced, problem.sample(_ROWS)
             size = evaluate(scale, X)

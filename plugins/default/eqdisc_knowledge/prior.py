@@ -1,5 +1,6 @@
 """What the user knows, from their words to a problem's `knowledge`."""
 
+from functools import partial
 from typing import Any
 
 import attrs
@@ -20,7 +21,8 @@ from eqdisc.knowledge import OPERATOR_NAMES
 from eqdisc.numerics import evaluate, fit_from_anywhere
 from eqdisc.options import describe_options, split_words
 from eqdisc.search import Job
-from eqdisc_knowledge.constraints import read_constraint
+from eqdisc_knowledge.constraints import ConstraintReader
+lazy from eqdisc_knowledge.constrained_fit import constrained
 
 _SIGNS = frozendict({"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "^": "pow"})
 _ROWS = 500  # on which guesses are fitted, and constraints checked beside their own points
@@ -57,15 +59,14 @@ def informed(job: Job) -> Job:
         job.require(Capability.DEFINITIONS, "operators that are defined as formulas")
     if words.guesses:
         job.require(Capability.GUESSES, "guesses")
-    schema = job.problem.schema
+    operators = None if words.operators is None else frozenset(words.operators)
+    reader = ConstraintReader(job.problem.schema, job.problem.sample(_ROWS).X, operators)
+    constraints = tuple(c for text in words.constraints for c in reader.read(text))
     problem = job.problem.knowing(
-        operators=None if words.operators is None else frozenset(words.operators),
+        operators=operators,
         max_complexity=words.max_complexity,
-        constraints=tuple(
-            c
-            for text in words.constraints
-            for c in read_constraint(text, schema, job.problem.sample(_ROWS).X)
-        ),
+        constraints=constraints,
+        constrain=partial(constrained, constraints) if constraints else None,
         bounds=job.arguments.get("bounds", {}),
         templated=bool(words.template or words.baseline) or job.supports(Capability.VERBATIM),
     )

@@ -10,9 +10,10 @@ from eqdisc import Capability, OptionError
 from eqdisc.search import Estimate, Findings, Job, Proceed, Stage
 lazy from eqdisc.columns import Table
 lazy from eqdisc.expr import parse, parse_template
+lazy from eqdisc_knowledge.constrained_search import UnderConstraints
 lazy from eqdisc_knowledge.dimensions import InDimensionlessGroups, dimensional_nats
 lazy from eqdisc_knowledge.groups import AcrossGroups, GivenAcrossGroups
-lazy from eqdisc_knowledge.holdout import held_out, pick_by_holdout, readable_columns
+lazy from eqdisc_knowledge.holdout import Split, check_groups_are_seen, pick_by_holdout
 lazy from eqdisc_knowledge.prior import informed
 lazy from eqdisc_knowledge.templates import InTemplate
 lazy from eqdisc_units.analysis import Units
@@ -25,14 +26,20 @@ class Holdout(Stage):
     arguments: ClassVar = ("holdout",)
 
     def select(self, table: Table, arguments: Mapping[str, Any]) -> Table:
-        return readable_columns(table, arguments) if "holdout" in arguments else table
+        if "holdout" not in arguments:
+            return table
+        return Split.read(arguments["holdout"]).inputs(table, arguments.get("groups"))
 
     def run(self, job: Job, proceed: Proceed) -> Findings[Estimate]:
-        problem, spec = job.problem, job.arguments.get("holdout")
-        job = attrs.evolve(job, origin={**job.origin, "holdout": spec})
-        if spec is None:
-            return proceed(job)
-        mask = held_out(spec, job.table.columns, problem.positions(problem.n_rows), job.run.seed)
+        if "holdout" not in job.arguments:
+            return proceed(attrs.evolve(job, origin={**job.origin, "holdout": None}))
+        problem, split = job.problem, Split.read(job.arguments["holdout"])
+        job = attrs.evolve(job, origin={**job.origin, "holdout": split.text})
+        mask = split.held(job.table, problem.positions(problem.n_rows), job.run.seed)
+        if (group := problem.knowledge.group) is not None:
+            check_groups_are_seen(
+                problem.sample(problem.n_rows).X[:, group], mask, problem.knowledge.group_labels
+            )
         found = proceed(attrs.evolve(job, problem=problem.take(~mask)))
         front, best = pick_by_holdout(
             found.front, problem.schema, problem.sample(problem.n_rows).take(mask)
@@ -62,7 +69,7 @@ class Prior(Stage):
         if not (broken := job.problem.knowledge.broken(pick)):
             return found
         note = "No equation that was found obeys every constraint; the pick breaks: "
-        note += f"{'; '.join(broken)}."
+        note += f"{'; '.join(dict.fromkeys(broken))}."
         return attrs.evolve(found, notes=tuple(dict.fromkeys([*found.notes, note])))
 
 
@@ -73,24 +80,18 @@ class Templates(Stage):
 
     def run(self, job: Job, proceed: Proceed) -> Findings[Estimate]:
         template, baseline = job.arguments.get("template"), job.arguments.get("baseline")
+        names, operators = job.problem.schema.names, job.problem.knowledge.operators
         if template and baseline:
             raise OptionError(
                 "give a template or a baseline, not both: a template can hold a baseline"
             )
         if baseline:
-            parse(
-                baseline,
-                job.problem.schema.names,
-                constants=True,
-                operators=job.problem.knowledge.operators,
-            )
+            parse(baseline, names, constants=True, operators=operators)
             template = f"({baseline}) + correction()"
         if not template:
             return proceed(job)
         job.require(Capability.WEIGHTS, "a template or a baseline, which need sample weights")
-        if not parse_template(
-            template, job.problem.schema.names, operators=job.problem.knowledge.operators
-        )[1]:
+        if not parse_template(template, names, operators=operators)[1]:
             raise OptionError("the template has no unknown function, such as f(x); use fit_formula")
         return proceed(job.wrapped(InTemplate(job.regressor, template)))
 
@@ -129,3 +130,16 @@ class Dimensions(Stage):
         if job.supports(Capability.WEIGHTS) and not known.templated and known.group is None:
             job = job.wrapped(InDimensionlessGroups(job.regressor, units))
         return proceed(attrs.evolve(job, problem=problem))
+
+
+class Constraints(Stage):
+    """Searches as if there were no constraints, and then, if need be, with them as a guide."""
+
+    rank: ClassVar = 95
+
+    def run(self, job: Job, proceed: Proceed) -> Findings[Estimate]:
+        if not job.problem.knowledge.constraints or job.supports(Capability.VERBATIM):
+            return proceed(job)
+        return proceed(
+            job.wrapped(UnderConstraints(job.regressor, job.supports(Capability.WEIGHTS)))
+        )

@@ -1,7 +1,9 @@
-"""Filling the unknown parts of a template, one at a time, with any regressor.
+"""A search within a template, with any regressor.
 
-Each part starts as a polynomial. In turn, the template is solved row by row for the value that one
-part should have, the regressor seeks a formula for those values, and all constants are refitted.
+Two kinds of turn alternate. In one, the template is solved row by row for the value that one part
+should have, and the regressor seeks a formula for that. In the other it seeks the whole law, as if
+there were no template, and pieces of its answer are tried as parts. So a correct template finds
+whatever would be found without it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,31 +11,34 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from eqdisc import Problem, Proposal, Regressor, Rows, Run, search_within
-from eqdisc.errors import MethodError
+from eqdisc import Problem, Proposal, Regressor, Run, Verdict, search_within
 from eqdisc.expr import (
     Const,
     Expr,
     Var,
-    add,
-    free_constants,
+    call,
+    complexity,
+    expand,
+    inputs_of,
+    is_call,
     loosen,
-    map_leaves,
-    named_constants,
     parse_template,
-    substitute,
-    with_constants,
+    unname_constants,
+    walk,
 )
 from eqdisc.knowledge import Knowledge
-from eqdisc.numerics import Array, evaluate, fit_from_anywhere, root_mean_square
-from eqdisc.search import Candidate, Judge
+from eqdisc.numerics import Array, evaluate
+from eqdisc.search import Judge
+from eqdisc_knowledge.filling import Filling
 
-_ROWS = 2000
-_NEWTON_STEPS = 8
-_FORMS_PER_TURN = 10
-_MAX_ROUNDS = 8
-_EFFORT = (40, 8, 0.02)  # twice the usual passes, since the parts start far from each other
-_OWN = "__part"  # the prefix of the names that keep a part's constants apart while it is fitted
+_ROWS = 2000  # enough to choose a form; the host then fits it on all rows
+_FORMS_PER_TURN = 10  # that are tried as a part; each takes a fit of the whole template
+_PROPOSED = 3  # of those, while other parts may still be wrong
+_MAX_ROUNDS = 8  # by then the shares below have used nearly all the budget
+# Shares of the budget that is left. A search that finds its law ends sooner, by itself.
+_WHOLE_SHARE, _PARTS_SHARE = 0.35, 0.6
+_PROBES, _NUDGE, _PARALLEL = 12, 1e-6, 1e-6  # rows, step and tolerance, to compare gradients
+_SAME_NATS = 10.0  # by which the template's own constants may lengthen a description
 
 
 @attrs.frozen
@@ -42,134 +47,124 @@ class InTemplate:
     text: str
 
     def propose(self, problem: Problem, run: Run) -> Iterator[Proposal]:
-        outline, arguments = parse_template(
-            self.text, problem.schema.names, operators=problem.knowledge.operators
-        )
-        judge = Judge.of(problem, _ROWS)
-        state = _Filling.start(outline, arguments, attrs.evolve(judge, knowledge=Knowledge()))
-        picks = [state.mean(k) for k in range(len(arguments))]
-        yield Proposal(state.written(picks))
+        return _Search(self.regressor, self.text, problem, run).proposals()
+
+
+class _Search:
+    def __init__(self, regressor: Regressor, text: str, problem: Problem, run: Run) -> None:
+        self._regressor, self._problem, self._run = regressor, problem, run
+        names, operators = problem.schema.names, problem.knowledge.operators
+        outline, self._arguments = parse_template(text, names, operators=operators)
+        self._judge = attrs.evolve(Judge.of(problem, _ROWS), knowledge=Knowledge())
+        self._state = Filling.start(outline, self._arguments, self._judge)
+        self._picks = [self._state.mean(k) for k in range(len(self._arguments))]
+        """A formula for each part, which unlike the state's is never a stand-in."""
+        self._is_solved = False
+
+    def proposals(self) -> Iterator[Proposal]:
+        yield Proposal(self._state.written(self._picks))
+        count = len(self._arguments)
+        is_direct = count == 1 and not self._state.has_constants
         for round_ in range(_MAX_ROUNDS):
-            before = [pick.shape for pick in picks]
-            for k, inputs in enumerate(arguments):
-                share = min(
-                    0.7, 0.5 if len(arguments) == 1 else 0.16 * 1.5**round_ / len(arguments)
-                )
-                found = search_within(self.regressor, problem, inputs, state.wanted(k), run, share)
-                forms = found.front[:_FORMS_PER_TURN]
-                trials = [trial for form in forms if (trial := state.with_part(k, loosen(form)))]
-                trials.sort(key=lambda trial: trial.candidate.nats)
-                for trial in reversed(trials[: 3 if len(arguments) > 1 else None]):
-                    picks[k] = trial.parts[k]
-                    yield Proposal(trial.written(picks))
-                if trials and trials[0].candidate.nats < state.candidate.nats:
-                    state = trials[0]
-                    if state.candidate.is_exact and not any(map(_is_stand_in, state.parts)):
-                        return
-                if run.expired:
+            before = [pick.shape for pick in self._picks]
+            turns = [self._seek_part(k) for k in range(count)]
+            if round_ % 2 == 0:
+                turns.insert(is_direct, self._seek_whole())
+            for turn in turns:
+                yield from turn
+                if self._is_solved or self._run.expired:
                     return
-            if before == [pick.shape for pick in picks] and (round_ > 1 or len(arguments) == 1):
+            is_stuck = before == [pick.shape for pick in self._picks] and (round_ > 1 or count == 1)
+            if is_stuck or self._leaves_only_noise():
                 return
 
+    def _leaves_only_noise(self) -> bool:
+        found = self._state.candidate
+        verdict = self._judge.likelihood.verdict(found.expr, found.misfit)
+        return self._state.is_filled and verdict is Verdict.WITHIN_NOISE
 
-def _is_stand_in(part: Expr) -> bool:
-    return any(name.startswith(f"{_OWN}_start") for name in named_constants(part))
+    def _seek_part(self, k: int) -> Iterator[Proposal]:
+        count, rows = len(self._arguments), self._state.wanted(k)
+        share, inputs = _PARTS_SHARE / (count - _PARTS_SHARE * k), self._arguments[k]
+        found = search_within(self._regressor, self._problem, inputs, rows, self._run, share)
+        yield from self._try(k, [loosen(form) for form in found.front[:_FORMS_PER_TURN]])
+        self._is_solved |= found.finished and count == 1 and not self._state.has_constants
 
-
-def _tagged(part: Expr, tag: str) -> Expr:
-    slots = enumerate(free_constants(part))
-    return with_constants(part, [Const(slot.value, True, f"{_OWN}_{tag}_{i}") for i, slot in slots])
-
-
-def _polynomial(level: Const, inputs: Sequence[Expr], X: Array) -> Expr:
-    """A flexible stand-in for a part, which starts flat."""
-    powers: list[Expr] = []
-    for argument in inputs:
-        values = evaluate(argument, X)
-        if np.ptp(values) > 0:
-            unit = (argument - Const(values.mean())) * Const(1 / np.ptp(values))
-            degree = min(7 if len(inputs) < 3 else 2, len(X) // (8 * len(inputs)))
-            powers += [unit**p for p in range(1, degree + 1)]
-    return add(level, *(1e-6 * (level.value or 1.0) * power for power in powers))
-
-
-@attrs.frozen(eq=False)
-class _Filling:
-    """A template with a formula in each part, fitted together."""
-
-    outline: Expr
-    parts: list[Expr]
-    judge: Judge
-    candidate: Candidate
-
-    @classmethod
-    def start(cls, outline: Expr, arguments: list[tuple[Expr, ...]], judge: Judge) -> _Filling:
-        X, y, _ = judge.rows
-        for guess in (float(y.mean()), 1.0):
-            levels = [Const(guess, True, f"{_OWN}{k}") for k in range(len(arguments))]
-            fit = fit_from_anywhere(_fill(outline, levels, X), *judge.rows, effort=0.1)
-            values = named_constants(fit.expr)
-            parts = [
-                _tagged(_polynomial(Const(values[level.name].value, True), inputs, X), f"start{k}")
-                for k, (level, inputs) in enumerate(zip(levels, arguments, strict=True))
-            ]
-            if state := cls.fitted(_updated(outline, values), parts, judge):
-                return state
-        raise MethodError("no start was found at which the template is finite on every row")
-
-    @classmethod
-    def fitted(cls, outline: Expr, parts: list[Expr], judge: Judge) -> _Filling | None:
-        if not (candidate := judge.fit(_fill(outline, parts, judge.rows.X), _EFFORT)):
-            return None
-        values = named_constants(candidate.expr)
-        return cls(
-            _updated(outline, values), [_updated(p, values) for p in parts], judge, candidate
+    def _seek_whole(self) -> Iterator[Proposal]:
+        problem, inputs = self._problem, len(self._problem.schema.inputs)
+        used = inputs_of(
+            call("add", self._state.outline, *(a for own in self._arguments for a in own))
+        )
+        found = search_within(
+            self._regressor,
+            problem,
+            [Var(i) for i in used if i < inputs],
+            self._judge.rows,
+            self._run,
+            _WHOLE_SHARE,
+            likelihood=problem.likelihood.within(same_target=True),
+        )
+        if not found.front:
+            return
+        whole, X = found.front[0], self._judge.rows.X[:_PROBES]
+        pieces = [_pieces(whole, own, X) for own in self._arguments]
+        if len(pieces) == 1:  # what a baseline leaves is no piece of the whole
+            rest = expand(whole - unname_constants(self._state.written([Const(0)])))
+            pieces[0] += [rest] * _suits(rest, self._arguments[0], X)
+        if joined := self._state.from_pieces(pieces):
+            yield Proposal(joined.written(joined.parts))
+            if joined.candidate.nats < self._state.candidate.nats:
+                self._state, self._picks = joined, list(joined.parts)
+        for k, own in enumerate(pieces):
+            if not self._state.is_exact:
+                yield from self._try(k, [self._state.scaled(k, piece) for piece in own])
+        free = self._judge.measure(whole)
+        is_as_good = free is not None and self._state.candidate.nats < free.nats + _SAME_NATS
+        self._is_solved = self._state.is_exact or (
+            found.finished and is_as_good and self._state.is_filled
         )
 
-    def with_part(self, k: int, part: Expr) -> _Filling | None:
-        parts = [*self.parts[:k], _tagged(part, str(k)), *self.parts[k + 1 :]]
-        return self.fitted(self.outline, parts, self.judge)
-
-    def mean(self, k: int) -> Expr:
-        return Const(evaluate(self.parts[k], self.judge.rows.X).mean(), free=True)
-
-    def written(self, parts: Sequence[Expr]) -> Expr:
-        """The template with these parts in it, and only the user's names left."""
-        return map_leaves(
-            _fill(self.outline, parts, self.judge.rows.X),
-            lambda x: (
-                Const(x.value, True) if isinstance(x, Const) and x.name.startswith(_OWN) else x
-            ),
-        )
-
-    def wanted(self, k: int) -> Rows:
-        """The value that part `k` needs on each row, weighted by how much it matters there."""
-        X, y, weights = self.judge.rows
-        table = np.asfortranarray(np.column_stack([X, *(evaluate(part, X) for part in self.parts)]))
-        value = table[:, X.shape[1] + k]
-        step = 1e-6 * (root_mean_square(value) or 1.0)
-
-        def output(shift: Array | float) -> Array:
-            saved = value.copy()
-            value[:] += shift
-            result = evaluate(self.outline, table)
-            value[:] = saved
-            return result
-
-        with np.errstate(all="ignore"):
-            for _ in range(_NEWTON_STEPS):
-                now = output(0.0)
-                up, down = (output(step) - now) / step, (now - output(-step)) / step
-                move = (y - now) / (0.5 * (up + down))
-                value += np.where(np.abs(y - output(move)) < np.abs(y - now), move, 0.0)
-            # Where the template is flat, as beyond a clip, the row says nothing of the part.
-            solved = (np.abs(move) < step) & (up * down > 0) & (np.abs(up / down - 1) < 0.1)
-        return Rows(X, value, np.where(solved, weights * up * down, 0.0))
+    def _try(self, k: int, forms: Sequence[Expr]) -> Iterator[Proposal]:
+        """Fit the template with each form as part `k`, and keep the best if it is a gain."""
+        trials = [trial for form in forms if (trial := self._state.with_part(k, form))]
+        trials.sort(key=lambda trial: trial.candidate.nats)
+        for trial in trials[: _PROPOSED if len(self._picks) > 1 else None]:
+            yield Proposal(trial.written([*self._picks[:k], trial.parts[k], *self._picks[k + 1 :]]))
+        if trials and trials[0].candidate.nats < self._state.candidate.nats:
+            self._state = trials[0]
+        if trials:
+            self._picks[k] = trials[0].parts[k]
+        self._is_solved = self._state.is_exact
 
 
-def _fill(outline: Expr, parts: Sequence[Expr], X: Array) -> Expr:
-    return substitute(outline, [*map(Var, range(X.shape[1])), *parts])
+def _suits(expr: Expr, arguments: Sequence[Expr], X: Array) -> bool:
+    """Whether a formula varies, and only through these arguments, as `exp(a/b)` does with `a/b`."""
+    used = set(inputs_of(expr))
+    if not used or not used <= {i for argument in arguments for i in inputs_of(argument)}:
+        return False
+    if set(map(Var, used)) <= set(arguments):
+        return True
+    steps = _NUDGE * np.diag(np.ptp(X, axis=0))
+    with np.errstate(all="ignore"):
+        changes = [
+            [evaluate(own, X + step) - evaluate(own, X - step) for step in steps]
+            for own in (*arguments, expr)
+        ]
+    # On each row, its gradient must be a sum of multiples of the arguments' gradients.
+    gradients = np.nan_to_num(np.transpose(changes), posinf=0, neginf=0)
+    given, own = gradients[..., :-1], gradients[..., -1:]
+    return bool(
+        np.abs(own - given @ np.linalg.pinv(given) @ own).max() < _PARALLEL * np.abs(own).max()
+    )
 
 
-def _updated(expr: Expr, values: dict[str, Const]) -> Expr:
-    return with_constants(expr, [values.get(slot.name, slot) for slot in free_constants(expr)])
+def _pieces(whole: Expr, arguments: Sequence[Expr], X: Array) -> list[Expr]:
+    """The largest pieces of a formula that are in these arguments alone."""
+    pieces: list[Expr] = []
+    for node in walk(whole):
+        pieces.append(node)
+        if is_call(node, "add", "mul"):
+            own = [arg for arg in node.args if _suits(arg, arguments, X)]
+            pieces.append(call(node.operator, *own))
+    fitting = {piece.shape: piece for piece in reversed(pieces) if _suits(piece, arguments, X)}
+    return sorted(fitting.values(), key=complexity, reverse=True)[:_FORMS_PER_TURN]

@@ -9,21 +9,21 @@ lazy import sympy
 
 from eqdisc import Schema
 from eqdisc.expr import (
-    OPERATORS,
     Call,
     Const,
-    Definition,
     Expr,
     Var,
     is_call,
     mul,
+    named_constants,
+    operator_of,
     split_term,
     terms,
 )
 from eqdisc_units.unit import Unit, parse_unit
 
-type Needs = list[tuple[str, Unit]]
-"""The name of each constant, if it has one, and the unit that it must have."""
+type Needs = list[tuple[list[str], Unit]]
+"""For each constant, its name or its groups' names, and the unit that it must have."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -63,7 +63,7 @@ class Units:
         """The unit of each named constant that has one."""
         found: Needs = []
         self._demand(expr, self._target, found)
-        return {name: str(unit) for name, unit in reversed(found) if name and str(unit)}
+        return {name: str(unit) for names, unit in reversed(found) for name in names if str(unit)}
 
     def _demand(self, total: Expr, unit: Unit | None, found: Needs) -> tuple[Expr, Unit]:
         """Give each term of a sum this unit; or, for None, that of a term with no constant."""
@@ -73,27 +73,24 @@ class Units:
         sound = []
         for term, carrier, natural in measured:
             needed = unit / natural
-            if carrier is None and not needed.dimensionless:
+            if carrier is None and not (needed.dimensionless or needed.unknown_names):
                 term = mul(Const(1, free=True), term)
-            found.append((carrier.name if carrier else "", needed))
+            found.append((list(named_constants(carrier)) if carrier else [], needed))
             sound.append(term)
         return (sound[0] if len(sound) == 1 else Call("add", tuple(sound))), unit
 
-    def _measure(self, term: Expr, found: Needs) -> tuple[Expr, Const | None, Unit]:
-        """A term made sound inside, the constant that can carry a unit, and the
-        unit of the rest.
-        """
-        carrier, unit, sound = None, Unit(), []
+    def _measure(self, term: Expr, found: Needs) -> tuple[Expr, Expr | None, Unit]:
+        """A term made sound inside, the constant that can carry a unit, and the rest's unit."""
+        carrier: Expr | None = None
+        unit, sound = Unit(), []
         for factor in term.args if is_call(term, "mul") else (term,):
             if isinstance(factor, Const):
                 bare_sign = (
                     factor.value == -1 and not (factor.free or factor.name) and factor is not term
                 )
                 carrier = carrier if bare_sign else carrier or factor
-            elif is_call(factor, "select") or isinstance(
-                getattr(factor, "operator", ""), Definition
-            ):
-                carrier = carrier or Const(1, free=True)
+            elif is_call(factor, "select"):
+                carrier = carrier or factor
             else:
                 factor, own = self._factor(factor, found)
                 unit *= own
@@ -105,7 +102,7 @@ class Units:
             return factor, self._inputs[factor.index]
         assert isinstance(factor, Call)
         rule, none, last = (
-            OPERATORS[factor.operator].units,
+            operator_of(factor.operator).units,
             Unit(),
             factor.args[-1],
         )
@@ -114,6 +111,10 @@ class Units:
         if rule == "power" and isinstance(last, Const):
             base, unit = self._demand(factor.args[0], None, found)
             return Call("pow", (base, last)), unit ** round(last.value, 9)
+        if rule == "defined":  # it takes any units, and gives one that only its author knows
+            own = tuple(self._demand(arg, None, found)[0] for arg in factor.args)
+            unknown = frozendict({f"unit_of_{operator_of(factor.operator).name}": 1.0})
+            return Call(factor.operator, own), Unit(unknown)
         args = list(factor.args)
         shared = none if rule in ("dimensionless", "power") else None
         if rule == "branches":
