@@ -17,7 +17,7 @@ from eqdisc.options import configure, describe_options
 from eqdisc.result import INTERRUPTED
 from eqdisc_dynamics import long_records
 from eqdisc_dynamics.forcing import HOLDS, likely_hold
-from eqdisc_dynamics.likelihood.fit import Fit
+from eqdisc_dynamics.likelihood.fit import Fit, fit_system
 from eqdisc_dynamics.reading import read_record
 from eqdisc_dynamics.record import Record
 from eqdisc_dynamics.results import as_system
@@ -109,13 +109,16 @@ def _fit(record: Record, settings: Settings, run: eqdisc.Run) -> Fit:
         contest = find_system(few, settings, part)
     fit = pick(contest)
     record, many = (long_records.like(own, fit) for own in (record, many))
-    if len(many.t) == len(record.t) or fit.noise.stochastic:
-        path = long_records.path_through(many, fit, long_records.stride(many))
-        with run.share(1 if len(many.t) == len(record.t) else _SAMPLE_SHARES[1]) as part:
-            larger = path and reconsidered(contest, fit, path, part)
-        if larger and len(many.t) == len(record.t):
+    is_all = len(many.t) == len(record.t)
+    path = long_records.path_through(many, fit, long_records.stride(many))
+    if path and (is_all or fit.noise.stochastic):
+        with run.share(1 if is_all else _SAMPLE_SHARES[1]) as part:
+            larger = reconsidered(contest, fit, path, part)
+        if larger and is_all:
             return with_unit_coefficients(pick(larger), larger)
         fit = pick(larger) if larger else fit
+    elif path:
+        fit = fit_system(fit.exprs, path, fit.noise) or fit
     fit, lost = long_records.swept(record, fit, [own[:_SWEPT_TERMS] for own in contest.offered])
     if lost:
         run.note(f"The system cannot follow parts of the record, with {lost:,} of its points.")

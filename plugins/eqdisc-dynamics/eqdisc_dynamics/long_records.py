@@ -29,6 +29,7 @@ _PROBES = 50_000  # pairs of points, from which the speed of the record is judge
 _PIECE_CELLS = 150_000  # points times states squared that are held at once: about 30 MB
 _SETTLED = 0.1  # a path that moved less than this share of the variation is next within 0.01
 _MAX_PASSES = 8  # to settle a path, or to refine its mesh
+_LINEAR_ERROR = 1e-5  # nats for each measurement, that a false term may gain from a path's error
 _MAX_SWEEPS = 3  # each change of terms is checked by another
 
 
@@ -141,8 +142,9 @@ def swept(record: Record, fit: Fit, offered: list[list[Term]]) -> tuple[Fit, int
         if picture is None:
             break
         fit = _stepped(fit, picture)
+        doubt = TIE_NATS + _LINEAR_ERROR * picture.counts.sum()
         changes = (picture.changes(state, 1) for state in range(record.n_states))
-        gains = {own[0].state: own[0].expr for own in changes if own and own[0].nats < -TIE_NATS}
+        gains = {own[0].state: own[0].expr for own in changes if own and own[0].nats < -doubt}
         if not gains:
             break
         rates = Rates.of(replaced(fit.exprs, gains))

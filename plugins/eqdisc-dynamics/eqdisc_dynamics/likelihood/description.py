@@ -11,7 +11,7 @@ from eqdisc.expr import ONE, Expr, Var
 from eqdisc.numerics import Array, description_nats, digit_nats
 from eqdisc_dynamics.likelihood.noise import Noise
 from eqdisc_dynamics.likelihood.path import Path
-from eqdisc_dynamics.likelihood.rates import Rates
+from eqdisc_dynamics.likelihood.rates import Form, Rates
 from eqdisc_dynamics.likelihood.variances import RELATIVE_NATS
 
 # One run seldom tells steep or singular terms from tamer ones, and they fail from other starts.
@@ -39,13 +39,13 @@ def size_nats(
     rates: Rates, constants: Array, information: Array, noise: Noise, path: Path
 ) -> float:
     """All of a fitted system's description but its misfit."""
-    record, rows = path.mesh.record, int(path.mesh.tests.sum())
+    record, rows = path.mesh.record, int(path.mesh.counts.sum())
     inputs = len(record.variables)
     least = 0.5 * math.log(rows / record.n_measured + 1)  # no slight term is cheap
     digits = np.maximum(_digits(constants, information), least)
     covariance, structure, met = inverse(information), 0.0, dict[str, int]()
     for state, expr in enumerate(rates.exprs):
-        own, terms = _form(expr, inputs)
+        own, terms = _read(Form(expr), inputs)
         places = np.append(rates.places[rates.owners == state], -1)
         structure += own - sum(term.saving for term in terms if term.shape in met)
         for term in (term for term in terms if term.slot >= 0):
@@ -81,8 +81,9 @@ def _known_nats(place: int, twin: int, constants: Array, covariance: Array) -> f
     return _KNOWN_NATS + 0.5 * min(gaps, default=math.inf)
 
 
-@lru_cache(maxsize=256)  # most of the systems that a search tries share all but one rate
-def _form(expr: Expr, inputs: int) -> tuple[float, list[_Term]]:
+@lru_cache(maxsize=1024)  # most of the systems that a search tries share all but one rate
+def _read(form: Form, inputs: int) -> tuple[float, list[_Term]]:
+    expr = form.expr
     slots, terms = ex.free_constants(expr), []
     for number, factors in map(ex.split_term, ex.terms(expr)):
         body, slot = ex.mul(*factors), next((k for k, s in enumerate(slots) if s is number), -1)

@@ -52,7 +52,7 @@ class Filter:
         path, (count, total) = steps.path, steps.path.nodes.shape
         sizes, jolts = path.mesh.record.sizes, noise.jolts(path) * leeway
         measuring = noise.of_measurements(path) + np.square(RESOLUTION * sizes)
-        found = np.zeros((total, count, count)), np.empty((total, count))
+        found = np.empty((total, count, count)), np.empty((total, count))
         covariances, work = np.empty((2, total, count, count)), np.zeros((3, count, count))
         given = steps.carry, steps.responses, jolts, measuring, path.mesh.restarts
         kalman.find_gains(*given, np.square(_START_DOUBT * sizes), work, *found, covariances)
@@ -104,8 +104,8 @@ class Filter:
     def misfit(self, errors: Array) -> tuple[float, Array]:
         """The negative log likelihood, once each state's noise is rescaled to suit its errors;
         and the factors on the variances that do so."""
-        tests, squares = self.path.mesh.tests, np.square(errors)
-        counts, tested = tests.sum(axis=0), squares.sum(axis=0, where=tests)
+        counts, squares = self.path.mesh.counts, np.square(errors)
+        tested = np.einsum("ij,ij->j", squares, self.path.mesh.tests)
         scales = np.where(counts, np.maximum(tested, self.unresolved) / np.maximum(counts, 1), 1)
         nats = 0.5 * (counts @ (np.log(scales) + 1) + squares.sum() - tested.sum())
         return self.spread_nats + float(nats), scales

@@ -49,7 +49,7 @@ class Fit:
 
     @property
     def rows(self) -> int:
-        return int(self.path.mesh.tests.sum())
+        return int(self.path.mesh.counts.sum())
 
     @cached_property
     def size_nats(self) -> float:
@@ -103,7 +103,7 @@ def _fit_about(
         return None
     record, scaled = path.mesh.record, whitened.columns / np.sqrt(scales)[:, None]
     matrix, tests = scaled.reshape(-1, scaled.shape[-1])[:, :-1], path.mesh.tests
-    usual = np.log(filter.variances).sum(axis=0, where=tests) / np.maximum(tests.sum(axis=0), 1)
+    usual = np.log(filter.variances).sum(axis=0, where=tests) / np.maximum(path.mesh.counts, 1)
     spreads = (np.sqrt(scales * np.exp(usual)) / record.sizes)[: record.n_measured]
     noise, errors = filter.noise.scaled(scales, record), scaled[..., -1].copy()
     fit = Fit(rates, found.values, path, noise, misfit, matrix.T @ matrix, errors, spreads)

@@ -80,6 +80,11 @@ class Mesh:
         return ~np.isnan(self.data) & (self._seen > needed)
 
     @cached_property
+    def counts(self) -> Array:
+        """Of the `tests` of each state."""
+        return self.tests.sum(axis=0)
+
+    @cached_property
     def early(self) -> Array:
         """The nodes at which the past alone does not yet tell the states."""
         count = self.record.n_measured

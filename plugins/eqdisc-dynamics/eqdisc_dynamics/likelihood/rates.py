@@ -15,19 +15,26 @@ from eqdisc_dynamics.kernels.tapes import BLOCK, add_slopes
 type Exprs = tuple[Expr, ...]
 
 
+@attrs.frozen
+class Form:
+    """A key that is equal for formulas that differ only in the values of their free constants."""
+
+    expr: Expr = attrs.field(eq=lambda expr: expr.shape)
+
+
 class _Tape(NamedTuple):
     """A rate with a slot of 0 added to each use of a state, which gives its slope in that state."""
 
     instructions: Array
     meanings: Array
-    """For each slot: a state, or the count of states plus a position among `constants`."""
-    constants: list[Const]
+    """For each slot: a state, or the count of states plus a position among its constants."""
+    n_constants: int
     linear: bool
 
 
-@lru_cache(maxsize=256)  # most of the systems that a search tries share all but one rate
-def _compile(expr: Expr, states: int) -> _Tape:
-    constants, meanings = ex.free_constants(expr), list[int]()
+@lru_cache(maxsize=1024)  # most of the systems that a search tries share all but one rate
+def _compile(form: Form, states: int) -> _Tape:
+    expr, meanings = form.expr, list[int]()
     met: set[str] = set()
 
     def with_slot(leaf: Expr) -> Expr:
@@ -41,7 +48,7 @@ def _compile(expr: Expr, states: int) -> _Tape:
 
     instructions = compile_tape(ex.map_leaves(expr, with_slot, normalise=False))[0]
     coefficients = sum(ex.split_term(term)[0].free for term in ex.terms(expr))
-    return _Tape(instructions, np.array(meanings, int), constants, coefficients == len(constants))
+    return _Tape(instructions, np.array(meanings, int), len(met), coefficients == len(met))
 
 
 class Slopes(NamedTuple):
@@ -67,8 +74,10 @@ class Rates:
 
     @classmethod
     def of(cls, exprs: Exprs) -> Rates:
-        tapes = [_compile(expr, len(exprs)) for expr in exprs]
-        uses = [(state, slot) for state, tape in enumerate(tapes) for slot in tape.constants]
+        tapes = [_compile(Form(expr), len(exprs)) for expr in exprs]
+        uses = [
+            (state, slot) for state, expr in enumerate(exprs) for slot in ex.free_constants(expr)
+        ]
         known: dict[str | int, int] = {}
         places = [known.setdefault(slot.name or k, len(known)) for k, (_, slot) in enumerate(uses)]
         constants = np.zeros(len(known))
@@ -92,10 +101,10 @@ class Rates:
         out = np.zeros((head + len(self.owners), points.shape[1]))
         work = np.empty((3, max(len(tape.instructions) for tape in self.tapes) + 1, BLOCK))
         for state, (instructions, meanings, own, _) in enumerate(self.tapes):
-            is_state, uses = meanings < count, np.arange(first, first + len(own))
+            is_state, uses = meanings < count, np.arange(first, first + own)
             rows = np.concatenate([np.arange(count) + count * (state + 1), uses, [state]])
             slots = np.zeros(len(meanings))
             slots[~is_state] = constants[self.places[uses - head]]
             add_slopes(instructions, slots, rows[np.append(meanings, -1)], points, work, out)
-            first += len(own)
+            first += own
         return Slopes(out[:count], out[count:head].reshape(count, count, -1), out[head:])

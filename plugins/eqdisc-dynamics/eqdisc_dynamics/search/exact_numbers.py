@@ -11,7 +11,7 @@ from eqdisc_dynamics.likelihood.rates import Exprs
 
 _REACH = 2.5  # standard errors
 _LARGEST_INSIDE = 4  # as a frequency, an exponent or the like; a coefficient may only be 1 or -1
-_WIDEST = 0.5  # a constant whose reach is wider than this could as well be another number
+_WIDEST_INSIDE, _WIDEST_OUTSIDE = 0.5, 0.05  # of the reach; a rate has no reason to be whole
 
 
 def with_a_whole_number(fit: Fit, states: Collection[int], coefficients: bool) -> Iterator[Exprs]:
@@ -23,7 +23,7 @@ def with_a_whole_number(fit: Fit, states: Collection[int], coefficients: bool) -
         for slot, reach in zip(slots, reaches, strict=True):
             whole, is_outer = round(slot.value), any(slot is number for number in outer)
             small = 0 < abs(whole) <= (1 if is_outer else _LARGEST_INSIDE)
-            near = abs(slot.value - whole) < reach < _WIDEST
+            near = abs(slot.value - whole) < reach < (_WIDEST_OUTSIDE if is_outer else _WIDEST_INSIDE)
             if small and near and is_outer == coefficients and not slot.name:
                 exact = ex.with_constants(expr, [Const(whole) if s is slot else s for s in slots])
                 yield (*fit.exprs[:state], ex.simplify(exact), *fit.exprs[state + 1 :])

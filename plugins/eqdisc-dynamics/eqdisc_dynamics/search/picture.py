@@ -7,6 +7,7 @@ ranked for the price of one pass of its filter, with the noise weighed as that f
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -23,6 +24,7 @@ MAX_SUM = 7
 """Terms in one rate, unless it has more already; a longer sum mostly imitates a curve."""
 _BEAM = 4
 _TRUSTED_SHARE = 1e-5  # of the present squared error: the picture says nothing below it
+_HOPELESS_NATS = 4.0  # a sum stops growing once a longer one is this much worse than a shorter
 _DIGIT_NATS = 1.5  # for a constant, beyond half the log of the count of measurements
 _SHARED_NATS = 2.5  # the price of a term that another rate has
 
@@ -56,34 +58,22 @@ class Picture:
         """`filter` is that of `rates`. A state that is offered no terms keeps its rate."""
         path, slopes, record = filter.path, filter.steps.slopes, filter.path.mesh.record
         terms = [
-            list({t.likeness: t for t in reversed(own)}.values())[::-1] if new else []
+            _distinct([*terms_of(expr, len(record.variables)), *new]) if new else []
             for expr, new in zip(rates.exprs, offered, strict=True)
-            for own in [[*terms_of(expr, len(record.variables)), *new]]
         ]
         known: dict[Expr, Array] = {}
         for term in itertools.chain(*terms):
             if term.body not in known:
                 values = path.mean(term.evaluate(path.inputs.T))
                 known[term.body] = values if np.isfinite(values).all() else np.zeros_like(values)
-        columns = [*slopes.by_constant, *slopes.values]
-        columns += [known[term.body] for term in itertools.chain(*terms)]
+        columns = [*slopes.values, *(known[term.body] for term in itertools.chain(*terms))]
         states = np.arange(record.n_states)
         owners = np.concatenate([rates.owners, states, states.repeat(list(map(len, terms)))])
-        places = np.append(
-            rates.places, len(rates.constants) + np.arange(len(columns) - len(rates.places))
-        )
-        whitened = filter.whitened(filter.steps.own_ends, np.array(columns), owners, places)
-        squares = np.square(whitened.errors).sum(axis=0)
-        shown = record.shown_by
-        return cls(
-            rates,
-            terms,
-            whitened.matrix,
-            squares,
-            filter.unresolved,
-            path.mesh.tests.sum(axis=0),
-            shown,
-        )
+        places = np.append(rates.places, len(rates.constants) + np.arange(len(columns)))
+        stacked = np.array([*slopes.by_constant, *columns])
+        whitened = filter.whitened(filter.steps.own_ends, stacked, owners, places)
+        sums = np.square(whitened.errors).sum(axis=0), filter.unresolved, path.mesh.counts
+        return cls(rates, terms, whitened.matrix, *sums, record.shown_by)
 
     def problem(self, state: int) -> tuple[ReducedSystem, Array]:
         """The choice of one state's terms, with the other rates' constants free; and the sizes by
@@ -112,12 +102,12 @@ class Picture:
         if not (terms := self.terms[state]):
             return []
         (system, sizes), costs = self.problem(state), self._costs(state)
-        present = frozenset(range(len(terms_of(self.rates.exprs[state], terms[0].inputs))))
+        present = frozenset(
+            range(len(_distinct(terms_of(self.rates.exprs[state], terms[0].inputs))))
+        )
         present &= set(np.flatnonzero(system.matrix.any(axis=0)).tolist())
 
-        def nats(support: Support, error: float) -> float:
-            return 0.5 * system.rows * math.log(error) + costs[list(support)].sum()
-
+        nats = partial(_nats, system, costs)
         found = dict(
             _path(system, regressor) if regressor else _walks(system, costs, present, terms)
         )
@@ -146,6 +136,19 @@ class Picture:
         return np.add(forms, [digits * term.n_constants for term in terms])
 
 
+def _distinct(terms: list[Term]) -> list[Term]:
+    firsts: dict[str, Term] = {}
+    return [term for term in terms if firsts.setdefault(term.likeness, term) is term]
+
+
+def _size(found: tuple[Support, float]) -> int:
+    return len(found[0])
+
+
+def _nats(system: ReducedSystem, costs: Array, support: Support, error: float) -> float:
+    return 0.5 * system.rows * math.log(error) + float(costs[list(support)].sum())
+
+
 def _walks(
     system: ReducedSystem, costs: Array, present: Support, terms: list[Term]
 ) -> Iterator[tuple[Support, float]]:
@@ -153,10 +156,15 @@ def _walks(
     degrees = np.array([term.degree for term in terms])
     # Along one trajectory, higher powers and curves can pass for lower powers and crowd them out.
     for highest in np.unique(np.maximum(degrees, 2)):
-        own = np.flatnonzero(degrees <= highest)
+        own, least = np.flatnonzero(degrees <= highest), math.inf
         fewer = attrs.evolve(system, matrix=system.matrix[:, own])
-        for support, error in select_terms(fewer, MAX_SUM, _BEAM, costs=costs[own]):
-            yield frozenset(own[list(support)].tolist()), error
+        sizes = itertools.groupby(select_terms(fewer, MAX_SUM, _BEAM, costs=costs[own]), _size)
+        for _, alike in sizes:
+            found = [(frozenset(own[list(support)].tolist()), error) for support, error in alike]
+            yield from found
+            nats = _nats(system, costs, *found[0])
+            if nats > (least := min(least, nats)) + _HOPELESS_NATS:
+                break
     for start in (present, *(present - {j} for j in present)):
         yield start, system.additions(start)[0]
         longest = min(len(start) + 2, max(MAX_SUM, len(present) + 1))

@@ -131,12 +131,11 @@ class Search:
 
     @property
     def _is_beyond_doubt(self) -> bool:
-        """Whether the errors are noise, and each rival is the best with something added."""
-        best, *rivals = self.contest.rivals
+        """Whether the errors are noise, and the rivals only add terms to one of them."""
         if self._is_exact or (self._sparse and not self.contest.known.templated):
             return True
-        own = _forms(best.exprs)
-        return _leaves_noise(best) and all(own <= _forms(rival.exprs) for rival in rivals)
+        forms = [_forms(rival.exprs) for rival in self.contest.rivals]
+        return _leaves_noise(self.contest.best) and set.intersection(*forms) in forms
 
     def _enter(self, base: Exprs, given: list[list[Expr]], run: eqdisc.Run) -> None:
         """Fit the first systems, which the smoothed states suggest."""
