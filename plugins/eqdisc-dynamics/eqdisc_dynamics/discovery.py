@@ -23,7 +23,8 @@ from eqdisc_dynamics.record import Record
 from eqdisc_dynamics.results import as_system
 from eqdisc_dynamics.search.known import Prior
 from eqdisc_dynamics.search.pick import pick, with_unit_coefficients
-from eqdisc_dynamics.search.strategy import Settings, find_system, reconsidered
+from eqdisc_dynamics.search.order import find_system
+from eqdisc_dynamics.search.strategy import Settings, reconsidered
 from eqdisc_dynamics.system import System
 
 _SEARCH_SHARE = 0.9  # of the time limit; the rest is for the pick and its error bars

@@ -12,7 +12,7 @@ from eqdisc_dynamics.likelihood.fit import Fit, fit_about, fit_system, refined
 from eqdisc_dynamics.likelihood.noise import Noise
 from eqdisc_dynamics.likelihood.path import Path
 from eqdisc_dynamics.likelihood.rates import Exprs, Rates
-from eqdisc_dynamics.search.exact_numbers import with_a_whole_number
+from eqdisc_dynamics.search.exact_numbers import with_a_whole_number, without_slight_terms
 from eqdisc_dynamics.search.known import Known
 from eqdisc_dynamics.search.picture import Picture
 from eqdisc_dynamics.search.regimes import in_likeliest_regime, independence, is_exact
@@ -23,6 +23,7 @@ TIE_NATS = 6.0
 FIT_COST = 100
 """What a fitted system counts as, in evaluations."""
 _SCREEN_NATS = 12.0  # by which a fit under another system's filter may be too gloomy
+_SLIGHT = 2.0  # standard errors: a system is also tried without its terms that are smaller
 _FRESH_NATS = 20.0  # a best that gains this much has other noise, under which all may try again
 _SURE_CHANGES, _MAX_CHANGES = 4, 12  # for each state: tried always, and if they promise a tie
 _MAX_CENTRES = 8  # rivals whose own neighbours are tried
@@ -54,6 +55,11 @@ class Contest:
         bar, best = self.nats(self.best) + TIE_NATS, _key(self.best.exprs)
         others = (f for key, f in self._fits.items() if key != best and self.nats(f) < bar)
         return [self.best, *sorted(others, key=self.nats)]
+
+    @property
+    def free(self) -> list[int]:
+        """The states whose terms may change."""
+        return [state for state, terms in enumerate(self.offered) if terms]
 
     def nats(self, fit: Fit) -> float:
         return fit.nats(self._independence) + self.known.nats(fit.rates.exprs)
@@ -130,9 +136,8 @@ class Contest:
         likely = [c for own in changes for k, c in enumerate(own) if k < sure or c.nats < TIE_NATS]
         for change in sorted(likely, key=lambda change: change.nats):
             yield replaced(exprs, {change.state: change.expr})
-        free = [state for state, terms in enumerate(self.offered) if terms]
-        yield from with_a_whole_number(centre, free, coefficients=False)
-        for state in free:
+        yield from with_a_whole_number(centre, self.free, coefficients=False)
+        for state in self.free:
             terms = ex.terms(exprs[state])
             for k in range(len(terms)):
                 yield replaced(exprs, {state: ex.add(*terms[:k], *terms[k + 1 :])})
@@ -147,7 +152,12 @@ class Contest:
         bar, rates = self.nats(self.best) + TIE_NATS, Rates.of(exprs)
         run.spend(FIT_COST // 4)
         screened = fit_about(filter, rates, rates.constants)
-        if screened is None or self.nats(screened) > bar + _SCREEN_NATS:
+        if screened is None:
+            return
+        if self._independence * (screened.misfit - self.best.misfit) < self.best.size_nats:
+            self._try(without_slight_terms(screened, self.free, _SLIGHT), centre, filter, run)
+            bar = self.nats(self.best) + TIE_NATS
+        if self.nats(screened) > bar + _SCREEN_NATS:
             return
         run.spend(FIT_COST - FIT_COST // 4)
         most = screened.misfit + (bar - self.nats(screened)) / self._independence

@@ -3,11 +3,10 @@
 import numpy as np
 
 from eqdisc import MethodError
-from eqdisc import expr as ex
 from eqdisc_dynamics.likelihood.fit import Fit, fit_system
 from eqdisc_dynamics.search.consensus import most_central
-from eqdisc_dynamics.search.contest import Contest, replaced
-from eqdisc_dynamics.search.exact_numbers import with_a_whole_number
+from eqdisc_dynamics.search.contest import Contest
+from eqdisc_dynamics.search.exact_numbers import with_a_whole_number, without_slight_terms
 from eqdisc_dynamics.search.regimes import calm, is_exact
 from eqdisc_dynamics.simulation import solved_path
 
@@ -15,7 +14,7 @@ _CHECKED_POINTS = 200  # of the first run
 _CHECKED_SYSTEMS = 3  # of the rivals, and as many of the earlier bests
 _CALLS_PER_POINT, _CALLS_ALWAYS = 150, 5000  # beyond which the solver counts as stalled
 _DOUBT_NATS = 2.0  # a term that gains less than this is not worth claiming
-_SURE = 5.0  # standard errors: a term that is larger than this pays for itself
+_SLIGHT = (5.0, 2.5)  # standard errors; a term that is larger than the first pays for itself
 _BLOWN_UP = 100.0  # standard deviations of a state
 
 
@@ -35,22 +34,20 @@ def pick(contest: Contest) -> Fit:
 
 def _shortest(fit: Fit, contest: Contest) -> Fit:
     """The fit less any term that does not pay, as a search that was cut short may leave."""
-    errors = np.sqrt(np.diag(fit.covariance))
-    for use in np.argsort((np.abs(fit.constants) / errors)[fit.rates.places])[:1]:
-        state, place = fit.rates.owners[use], fit.rates.places[use]
-        value, terms = fit.constants[place], ex.terms(fit.exprs[state])
-        kept = [term for term in terms if ex.split_term(term)[0].value != value]
-        if contest.offered[state] and len(kept) < len(terms) and abs(value) < _SURE * errors[place]:
-            less = fit_system(replaced(fit.exprs, {state: ex.add(*kept)}), fit.path, fit.noise)
-            if less and contest.nats(less) < contest.nats(fit) + _DOUBT_NATS:
-                return _shortest(less, contest)
+    for reach in _SLIGHT:
+        if (exprs := without_slight_terms(fit, contest.free, reach)) is fit.exprs:
+            break
+        less = fit_system(exprs, fit.path, fit.noise)
+        if less and contest.nats(less) < contest.nats(fit) + _DOUBT_NATS:
+            return less
     return fit
 
 
 def with_unit_coefficients(fit: Fit, contest: Contest) -> Fit:
     """A coefficient within its error of 1 is 1."""
-    free = [state for state, terms in enumerate(contest.offered) if terms]
-    for exprs in filter(contest.known.is_sound, with_a_whole_number(fit, free, coefficients=True)):
+    for exprs in filter(
+        contest.known.is_sound, with_a_whole_number(fit, contest.free, coefficients=True)
+    ):
         exact = fit_system(exprs, fit.path, fit.noise)
         if exact and exact.nats() < fit.nats():
             return with_unit_coefficients(exact, contest)

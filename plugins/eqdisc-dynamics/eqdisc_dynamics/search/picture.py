@@ -114,18 +114,19 @@ class Picture:
         now = nats(present, system.additions(present)[0])
         changes = []
         for support in sorted(found.keys() - {present}, key=lambda s: nats(s, found[s]))[:most]:
-            values = system.refit(np.isin(range(len(terms)), list(support))) / sizes
-            expr = add(*(Const(values[j], True) * terms[j].body for j in support))
+            expr = _sum(terms, system.refit(np.isin(range(len(terms)), list(support))) / sizes)
             changes.append(Change(nats(support, found[support]) - now, state, expr))
         return changes
 
-    def dense(self, state: int) -> Expr:
-        """The least-squares sum of all of a state's terms."""
-        system, sizes = self.problem(state)
-        values = system.refit(system.matrix.any(axis=0)) / sizes
-        return add(
-            *(v * term.body for v, term in zip(values.tolist(), self.terms[state], strict=True))
-        )
+    def dense(self, state: int) -> Iterator[Expr]:
+        """The least-squares sum of every quadratic term; then, of those and each curve in turn."""
+        (system, sizes), terms = self.problem(state), self.terms[state]
+        usable, degrees = system.matrix.any(axis=0), np.array([term.degree for term in terms])
+        base = usable & (degrees <= 2)
+        errors = system.additions(np.flatnonzero(base).tolist())[1]
+        curves = [j for j in np.argsort(errors) if errors[j] < degrees[j] == math.inf]
+        for support in (base, *(base | (np.arange(len(terms)) == j) for j in curves)):
+            yield _sum(terms, system.refit(support) / sizes)
 
     def _costs(self, state: int) -> Array:
         terms, exprs = self.terms[state], self.rates.exprs
@@ -134,6 +135,10 @@ class Picture:
         digits = _DIGIT_NATS + 0.5 * math.log(self.counts[self.measured_by[state]] + 1)
         forms = [_SHARED_NATS if term.body.shape in shared else term.nats for term in terms]
         return np.add(forms, [digits * term.n_constants for term in terms])
+
+
+def _sum(terms: list[Term], values: Array) -> Expr:
+    return add(*(Const(values[j], True) * terms[j].body for j in np.flatnonzero(values)))
 
 
 def _distinct(terms: list[Term]) -> list[Term]:

@@ -54,6 +54,10 @@ def looks_stochastic(fit: Fit) -> bool:
     return fit.noise.driven and bool(rough.all()) and fit.spreads.max() > 30 * RESOLUTION
 
 
+def leaves_noise(fit: Fit) -> bool:
+    return fit.noise.driven == fit.noise.stochastic and not has_memory(fit).any()
+
+
 def independence(fit: Fit) -> float:
     """The share of its errors that count as independent."""
     likeness = autocorrelations(fit)[0][0].max(where=fit.spreads < _FINE, initial=0.0)

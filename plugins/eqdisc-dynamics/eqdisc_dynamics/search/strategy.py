@@ -24,13 +24,14 @@ from eqdisc_dynamics.search.diffusion import with_likeliest_shapes
 from eqdisc_dynamics.search.known import Known, Prior
 from eqdisc_dynamics.search.picture import Picture
 from eqdisc_dynamics.search.regimes import has_memory, is_exact, looks_stochastic, with_noise_near
+from eqdisc_dynamics.search.regimes import leaves_noise
 from eqdisc_dynamics.search.vocabulary import curves, polynomials, terms_of
 
 _DEGREE = 3
 _SLACKS = (1.0, 0.02)  # of the noise in a step: much suits a misleading smoother, little a good one
 _MAX_DENSE = 90  # constants in a system with every quadratic term
 _HOLD_NATS = 2.0  # by which another reading of a forcing must win
-_SOME, _MUCH = 0.03, 0.3  # of a rate's variance, left over: second order is tried; it is needed
+_PLAIN_CONSTANTS = 3  # in a rate that cannot be exact by chance; twice as many in a polynomial
 _NEW_TERMS = 30  # that one state takes from a regressor's formulas
 
 
@@ -88,9 +89,22 @@ class Search:
         self._improve(run)
 
     def try_curves(self, run: eqdisc.Run) -> None:
-        if not self._sparse and not self._is_exact:
-            self.contest.offer(curves(self.smoothed.path.at_points))
-            self._improve(run)
+        """Sums with curves in them. A curve of the wrong scale ranks low, so while more than noise
+        is left, each is also fitted in full."""
+        contest = self.contest
+        if self._sparse or not self._open_states:
+            return
+        contest.offer(curves(self.smoothed.path.at_points))
+        with run.share(0.4) as part:
+            self._improve(part)
+        best, filter = contest.best, contest.best.filter()
+        if filter and (is_exact(best).any() or not leaves_noise(best)):
+            picture = Picture.of(filter, Rates.of(best.exprs), contest.offered)
+            states = [state for state in self._open_states if contest.offered[state]]
+            sums = [list(picture.dense(s)) if s in states else [] for s in range(len(best.exprs))]
+            with run.share(0.7) as part:
+                contest.try_rates(sums, part)
+        self._improve(run)
 
     def try_formulas(self, run: eqdisc.Run) -> None:
         """Whatever the regressor finds for the estimated rates, while the best is in doubt."""
@@ -100,13 +114,12 @@ class Search:
                 contest.improve(part, widely=not self._is_exact and not self._is_beyond_doubt)
             if self._is_beyond_doubt or run.expired:
                 return
-            if contest.best is before and _leaves_noise(before):
+            if contest.best is before and leaves_noise(before):
                 break
             before = contest.best
             with run.share(share) as whole:
-                exact = is_exact(contest.best)[self.record.shown_by]
-                states = [s for s in self.record.sought if not exact[s]]
-                states = [s for s in states if not self._sparse or s in contest.known.templated]
+                bound = contest.known.templated
+                states = [s for s in self._open_states if not self._sparse or s in bound]
                 with whole.share(0.6) as part:
                     found = self._searched(states, turn > 0, part)
                 for state, exprs in enumerate(found):
@@ -130,12 +143,26 @@ class Search:
         return bool(is_exact(self.contest.best).all())
 
     @property
+    def _open_states(self) -> list[int]:
+        """All but those whose rate is exact, and too plain to be an imitation of another."""
+        best, shown = self.contest.best, self.record.shown_by
+
+        def is_plain(expr: Expr) -> bool:
+            is_polynomial = all(term.degree <= _DEGREE for term in terms_of(expr, 1))
+            return len(ex.free_constants(expr)) <= _PLAIN_CONSTANTS * (1 + is_polynomial)
+
+        closed = is_exact(best)[shown] & np.array(list(map(is_plain, best.exprs)))
+        return [state for state in self.record.sought if not closed[state]]
+
+    @property
     def _is_beyond_doubt(self) -> bool:
         """Whether the errors are noise, and the rivals only add terms to one of them."""
-        if self._is_exact or (self._sparse and not self.contest.known.templated):
+        if not self._open_states or (self._sparse and not self.contest.known.templated):
             return True
+        if is_exact(self.contest.best).any():
+            return False
         forms = [_forms(rival.exprs) for rival in self.contest.rivals]
-        return _leaves_noise(self.contest.best) and set.intersection(*forms) in forms
+        return leaves_noise(self.contest.best) and set.intersection(*forms) in forms
 
     def _enter(self, base: Exprs, given: list[list[Expr]], run: eqdisc.Run) -> None:
         """Fit the first systems, which the smoothed states suggest."""
@@ -149,7 +176,7 @@ class Search:
         # Where the states turn within a few samples, smoothing misleads; a whole fit does not.
         if filters and 0 < sum(map(len, quadratic)) <= min(_MAX_DENSE, path.mesh.tests.sum() / 2):
             picture = Picture.of(filters[0], Rates.of(base), quadratic)
-            dense = replaced(base, {s: picture.dense(s) for s in states if quadratic[s]})
+            dense = replaced(base, {s: next(picture.dense(s)) for s in states if quadratic[s]})
             run.spend(3 * FIT_COST)
             if (fit := fit_system(dense, path, slack)) and (own := fit.filter()):
                 starts.append(self._likeliest(Picture.of(own, Rates.of(fit.exprs), quadratic)))
@@ -242,66 +269,8 @@ def rate_table(fit: Fit) -> tuple[Array, Array]:
     return points.T, (rates + jumps / path.mesh.steps[moving]).T
 
 
-def _leaves_noise(fit: Fit) -> bool:
-    return fit.noise.driven == fit.noise.stochastic and not has_memory(fit).any()
-
-
 def _forms(exprs: Exprs) -> set[tuple[int, str]]:
     return {(k, term.body.shape) for k, expr in enumerate(exprs) for term in terms_of(expr, 1)}
-
-
-def find_system(record: Record, settings: Settings, run: eqdisc.Run) -> Contest:
-    """Ctrl-C ends the search, once there is a system to return."""
-    rates = {s: f"{record.names[s]}_t" for s in range(record.n_states)}
-    named = [s for s, name in rates.items() if settings.prior.mentions(name, record)]
-    if parents := list(rates) if settings.order == 2 else named * (settings.order is None):
-        record = record.with_rates(parents, smooth(record).rates[:, parents])
-    found, second = Search.of(record, settings), None
-    try:
-        with run.share(0.8 if found.contest.known.templated else 0.4) as part:
-            found.try_sums(part)
-        with run.share(0.2) as part:
-            try_driving_noise(found.contest, part)
-        if settings.order is None and not parents:
-            with run.share(0.5) as part, suppress(eqdisc.MethodError):
-                second = _second_order(found, part)
-        if second and found.unexplained(_MUCH):
-            found, second = second, None
-        with run.share(0.4) as part:
-            found.try_curves(part)
-        with run.share(0.4) as part:
-            try_driving_noise(found.contest, part)
-        found.try_formulas(run)
-    except KeyboardInterrupt:
-        if not found.contest.champions:
-            raise
-        run.interrupted = True
-    # Any smooth misfit suits a long enough second-order equation. This must be shorter, and right.
-    if second and _beats(second, found) and not has_memory(second.contest.best).any():
-        shorter = second.contest.best.size_nats < found.contest.best.size_nats + TIE_NATS
-        return (second if shorter else found).contest
-    return found.contest
-
-
-def _second_order(first: Search, run: eqdisc.Run) -> Search | None:
-    """The search with a state for each rate that first order may not explain, if it wins."""
-    best, alone = first.contest.best, first.record.n_states == 1
-    in_doubt = (
-        alone and not first.contest.known.templated and (best.noise.driven or has_memory(best)[0])
-    )
-    if not (parents := [0] if in_doubt else first.unexplained(_SOME)):
-        return None
-    record = best.path.mesh.record.with_rates(parents, first.smoothed.rates[:, parents])
-    second = Search.of(record, first.settings)
-    with run.share(0.6) as part:
-        second.try_sums(part)
-    if _beats(second, first):
-        first.try_curves(run)
-    return second if _beats(second, first) else None
-
-
-def _beats(one: Search, other: Search) -> bool:
-    return one.contest.best.nats() < other.contest.best.nats() - TIE_NATS
 
 
 def reconsidered(contest: Contest, fit: Fit, path: Path, run: eqdisc.Run) -> Contest | None:

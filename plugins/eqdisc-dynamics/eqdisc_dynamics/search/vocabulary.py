@@ -14,8 +14,12 @@ from eqdisc.numerics import Array, evaluator
 from eqdisc_dynamics.likelihood.description import form_nats
 
 MAX_TERMS = 130
-"""Polynomials of a degree that has more terms are left out, and so are further curves."""
-_TURNS = (0.5, 1.0, 2.0)  # of a wave over an input's range; the fit then frees its frequency
+"""Polynomials of a degree that has more terms are left out."""
+MAX_CURVES = 200
+"""Enough for every curve of three inputs; with more, the last products are left out."""
+_WIDEST_ANGLE = 100 * math.tau  # an input with a wider range is hardly an angle in radians
+_ABOUT_ZERO = 0.1  # of an input's mean size: no further below 0, it is positive but for noise
+_TURNS = (0.5, 1.5)  # of a wave over an input's range; the fit then frees its frequency
 _FOLDS = 3.0  # by which a step or a decay changes over that range, in factors of e
 _KNEES = (0.2, 1.0)  # of a saturation, as shares of the input's mean
 
@@ -75,27 +79,36 @@ def polynomials(inputs: int, degree: int) -> list[Expr]:
 
 
 def curves(points: Array) -> list[Expr]:
-    """Waves, steps, decays and saturations of each input; then each of them times an input."""
+    """Saturations, waves, decays and steps of each input; then the commonest times an input."""
     inputs = [Var(i) for i, column in enumerate(points.T) if np.ptp(column) > 0]
-    alone = [(x, curve) for x in inputs for curve in _curves_of(x, points[:, x.index])]
-    found = [curve for _, curve in alone]
-    found += [call("sin", x - y) for x, y in itertools.combinations(inputs, 2)]
-    products = [y * curve for x, curve in alone for y in inputs if y != x]
-    return (found + products * (len(found) + len(products) <= MAX_TERMS))[:MAX_TERMS]
+    common = [(x, curve) for x in inputs for curve in _common(x, points[:, x.index])]
+    found = [curve for _, curve in common]
+    found += [curve for x in inputs for curve in _rarer(x, points[:, x.index])]
+    found += [y * curve for x, curve in common for y in inputs if y != x]
+    angles = [x for x in inputs if np.ptp(points[:, x.index]) < _WIDEST_ANGLE]
+    found += [call("sin", x - y) for x, y in itertools.combinations(angles, 2)]
+    found += [call("sin", x) * call("cos", y) for x, y in itertools.product(angles, angles)]
+    return found[:MAX_CURVES]
 
 
-def _curves_of(x: Expr, values: Array) -> Iterator[Expr]:
-    span, mean = float(np.ptp(values)), float(np.abs(values).mean())
-    for wave in ("sin", "cos"):
-        if span < 100 * math.tau:  # it may be an angle, in radians
-            yield call(wave, x)
-        yield from (call(wave, math.tau * turns / span * x) for turns in _TURNS)
-    yield call("tanh", _FOLDS / span * x)
+def _common(x: Expr, values: Array) -> Iterator[Expr]:
+    span, size = float(np.ptp(values)), float(np.abs(values).mean())
+    if values.min() > -_ABOUT_ZERO * size:
+        yield from (x / (x + knee * size) for knee in _KNEES)
+    yield from (x**power / (x**2 + size**2) for power in (0, 1, 2))
+    if span < _WIDEST_ANGLE:
+        yield from (call("sin", x), call("cos", x))
     yield from (call("exp", sign * _FOLDS / span * x) for sign in (1, -1))
-    if values.min() > -0.1 * mean:
-        yield from (x / (x + knee * mean) for knee in _KNEES)
-        yield x**2 / (x**2 + mean**2)
-    else:
-        yield x * call("abs", x)
     if values.min() > 0:
-        yield from (x * call("log", x), call("sqrt", x), x**-1)
+        yield from (call("sqrt", x), x**-1)
+
+
+def _rarer(x: Expr, values: Array) -> Iterator[Expr]:
+    span, middle = float(np.ptp(values)), float(values.min() + values.max()) / 2
+    for wave, turns in itertools.product(("sin", "cos"), _TURNS):
+        yield call(wave, math.tau * turns / span * x)
+    yield from (call("tanh", _FOLDS / span * x + shift) for shift in (0, -_FOLDS * middle / span))
+    if values.min() > 0:
+        yield from (x * call("log", x), ex.power(x, ex.Const(1.5, free=True)))
+    elif values.max() > 0:
+        yield x * call("abs", x)

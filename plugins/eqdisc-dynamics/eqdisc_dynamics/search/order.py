@@ -1,0 +1,97 @@
+"""The stages of a search in turn, and the choice between first and second order."""
+
+import itertools
+from collections.abc import Mapping
+from contextlib import suppress
+
+import attrs
+import numpy as np
+
+import eqdisc
+from eqdisc import expr as ex
+from eqdisc.expr import ONE, Expr
+from eqdisc.numerics import Array, evaluate
+from eqdisc_dynamics.forcing import HOLDS
+from eqdisc_dynamics.likelihood.filter import Filter
+from eqdisc_dynamics.likelihood.fit import Fit, fit_system
+from eqdisc_dynamics.likelihood.path import Path
+from eqdisc_dynamics.likelihood.rates import Exprs, Rates
+from eqdisc_dynamics.likelihood.smoothing import Smoothed, roughness, smooth, with_slack
+from eqdisc_dynamics.likelihood.steps import Steps
+from eqdisc_dynamics.record import Record
+from eqdisc_dynamics.search.contest import FIT_COST, TIE_NATS, Contest, replaced
+from eqdisc_dynamics.search.diffusion import with_likeliest_shapes
+from eqdisc_dynamics.search.known import Known, Prior
+from eqdisc_dynamics.search.picture import Picture
+from eqdisc_dynamics.search.regimes import has_memory, is_exact, looks_stochastic, with_noise_near
+from eqdisc_dynamics.search.vocabulary import curves, polynomials, terms_of
+from eqdisc_dynamics.search.regimes import leaves_noise
+from eqdisc_dynamics.search.strategy import Search, Settings, try_driving_noise
+
+# Shares of a rate's variance that first order leaves over: second order is tried; it is needed.
+_SOME, _MUCH = 0.03, 0.3
+
+
+def find_system(record: Record, settings: Settings, run: eqdisc.Run) -> Contest:
+    """Each stage has a share of the budget that is left, and most end well before it is used.
+
+    Ctrl-C ends the search, once there is a system to return.
+    """
+    rates = {s: f"{record.names[s]}_t" for s in range(record.n_states)}
+    named = [s for s, name in rates.items() if settings.prior.mentions(name, record)]
+    if parents := list(rates) if settings.order == 2 else named * (settings.order is None):
+        record = record.with_rates(parents, smooth(record).rates[:, parents])
+    found, second = Search.of(record, settings), None
+    try:
+        with run.share(0.8 if found.contest.known.templated else 0.4) as part:
+            found.try_sums(part)
+        with run.share(0.2) as part:
+            try_driving_noise(found.contest, part)
+        if settings.order is None and not parents:
+            with run.share(0.5) as part, suppress(eqdisc.MethodError):
+                second = _second_order(found, part)
+        if second and found.unexplained(_MUCH):
+            found, second = second, None
+        with run.share(0.3) as part:
+            found.try_curves(part)
+        with run.share(0.4) as part:
+            try_driving_noise(found.contest, part)
+        found.try_formulas(run)
+    except KeyboardInterrupt:
+        if not found.contest.champions:
+            raise
+        run.interrupted = True
+    return (second if second and _is_simply_better(second, found) else found).contest
+
+
+def _is_simply_better(second: Search, first: Search) -> bool:
+    """Any smooth record suits a long enough second-order equation. So that must leave only noise,
+    and be no longer than the first-order one; and linear, if that explains the record too."""
+    one, two = first.contest.best, second.contest.best
+    is_enough = is_exact(one).all() or (leaves_noise(one) and not one.noise.driven)
+    is_linear = all(term.degree <= 1 for expr in two.exprs for term in terms_of(expr, 1))
+    is_short = two.size_nats < one.size_nats + TIE_NATS and (is_linear or not is_enough)
+    return _beats(second, first) and is_short and not has_memory(two).any()
+
+
+def _second_order(first: Search, run: eqdisc.Run) -> Search | None:
+    """The search with a state for each rate that first order may not explain, if it wins."""
+    best, alone = first.contest.best, first.record.n_states == 1
+    in_doubt = (
+        alone and not first.contest.known.templated and (best.noise.driven or has_memory(best)[0])
+    )
+    if not (parents := [0] if in_doubt else first.unexplained(_SOME)):
+        return None
+    record = best.path.mesh.record.with_rates(parents, first.smoothed.rates[:, parents])
+    second = Search.of(record, first.settings)
+    with run.share(0.6) as part:
+        second.try_sums(part)
+    if _beats(second, first):
+        first.try_curves(run)
+    return second if _beats(second, first) else None
+
+
+def _beats(one: Search, other: Search) -> bool:
+    return one.contest.best.nats() < other.contest.best.nats() - TIE_NATS
+
+
