@@ -57,7 +57,10 @@ def long(rng):
 
 def held(rng):
     a, b = rng.uniform(0.3, 0.8, 2)
-    rates, t = [a * u - b * x ** rng.integers(1, 3) - rng.integers(2) * 0.2 * x * u], np.arange(300.0)
+    rates, t = (
+        [a * u - b * x ** rng.integers(1, 3) - rng.integers(2) * 0.2 * x * u],
+        np.arange(300.0),
+    )
     rain, level = np.repeat(rng.exponential(2, 300), rng.integers(1, 6))[:300], [np.ones(1)]
     for value in rain[:-1]:
         level.append(solve(rates, level[-1], t[:2], value)[-1])
@@ -81,14 +84,18 @@ def stiff(rng):
 
 def position(rng):
     a, b, c = rng.uniform(0.3, 1.2, 3)
-    rate = [b * y - b * x**2 * y, -0.3 * b * y - c * x**3, -0.3 * b * y][rng.integers(3)] - 2 * a * x
+    rate = [b * y - b * x**2 * y, -0.3 * b * y - c * x**3, -0.3 * b * y][
+        rng.integers(3)
+    ] - 2 * a * x
     t = np.linspace(0, 25, 600)
     return Case([y, rate], [t], [noisy(rng, solve([y, rate], [2, 0], t)[:, :1], 0.02)])
 
 
 def driven(rng):
     a, b, c = rng.uniform(0.4, 1.2, 3)
-    rates = [[b * y - a * x, -c * x], [a * x - b * x**3], [b * y - a * x**3, -c * x]][rng.integers(3)]
+    rates = [[b * y - a * x, -c * x], [a * x - b * x**3], [b * y - a * x**3, -c * x]][
+        rng.integers(3)
+    ]
     function, count, step = sympy.lambdify([SYMBOLS[: len(rates)]], rates), len(rates), 0.02
     now, sizes, states = np.zeros((count, 4)), rng.uniform(0.3, 0.8, (count, 1)), []
     for _ in range(15_000):  # Heun's steps, of four runs at once
@@ -119,7 +126,10 @@ def with_eqdisc(case):
     names = list("xyz"[: case.runs[0].shape[1]])
     system = discover_ode(case.times, case.runs, names=names, forcing=case.forcing)
     known = {"x": x, "y": y, "z": z, "x_t": y, "u0": u}
-    return [e.sympy().replace(lambda s: s.is_Symbol, lambda s: known.get(s.name, s)) for e in system.equations]
+    return [
+        e.sympy().replace(lambda s: s.is_Symbol, lambda s: known.get(s.name, s))
+        for e in system.equations
+    ]
 
 
 def with_pysindy(case, method, degree, threshold, normalise):
@@ -172,9 +182,13 @@ def warm_up():
 def compare(draws, seed, jobs):
     trials, rows = list(itertools.product(KINDS, range(seed, seed + draws))), defaultdict(list)
     with ProcessPoolExecutor(jobs, initializer=warm_up) as pool:
-        for (kind, _), found in zip(trials, pool.map(trial, *zip(*trials, strict=True)), strict=True):
+        for (kind, _), found in zip(
+            trials, pool.map(trial, *zip(*trials, strict=True)), strict=True
+        ):
             rows[kind.__name__].append([found[key] for key in ("eqdisc", *SETTINGS)])
-    print("kind      eqdisc  seconds | pysindy: by kind  by record  seconds: all settings  the best")
+    print(
+        "kind      eqdisc  seconds | pysindy: by kind  by record  seconds: all settings  the best"
+    )
     table = {}
     for name, own in rows.items():
         seconds, exact = np.moveaxis(np.array(own, float), -1, 0)

@@ -22,8 +22,8 @@ from eqdisc_dynamics.reading import read_record
 from eqdisc_dynamics.record import Record
 from eqdisc_dynamics.results import as_system
 from eqdisc_dynamics.search.known import Prior
-from eqdisc_dynamics.search.pick import pick, with_unit_coefficients
 from eqdisc_dynamics.search.order import find_system
+from eqdisc_dynamics.search.pick import pick, with_unit_coefficients
 from eqdisc_dynamics.search.strategy import Settings, reconsidered
 from eqdisc_dynamics.system import System
 

@@ -27,6 +27,9 @@ _POINTS_PER_RUN = 16  # that thinning leaves at least
 _WINDOWS = 16  # into which a sample is divided, so that it sees each part of the record
 _PROBES = 50_000  # pairs of points, from which the speed of the record is judged
 _PIECE_CELLS = 150_000  # points times states squared that are held at once: about 30 MB
+_LEAST_PIECE = 500  # points, for a system of many states
+_SPARE = 1.5  # a sample may be this much larger than asked, to save cutting it into windows
+_REFINED = 1.1  # nodes for each point in the sample's mesh, above which the pieces are refined too
 _SETTLED = 0.1  # a path that moved less than this share of the variation is next within 0.01
 _MAX_PASSES = 8  # to settle a path, or to refine its mesh
 _LINEAR_ERROR = 1e-5  # nats for each measurement, that a false term may gain from a path's error
@@ -34,7 +37,7 @@ _MAX_SWEEPS = 3  # each change of terms is checked by another
 
 
 def piece_points(record: Record) -> int:
-    return max(_PIECE_CELLS // max(record.n_states, 2) ** 2, 500)
+    return max(_PIECE_CELLS // max(record.n_states, 2) ** 2, _LEAST_PIECE)
 
 
 def stride(record: Record) -> int:
@@ -78,7 +81,7 @@ def sample(record: Record, points: int) -> Record:
             np.flatnonzero(measured)[:: max(strides.max() * measured.sum() // total, 1)]
         ] |= not measured.all()
     places = np.flatnonzero(kept)
-    if len(places) <= 1.5 * points:
+    if len(places) <= _SPARE * points:
         return record.take(places) if len(places) < total else record
     position = np.arange(len(places)) - places.searchsorted(starts)[run[places]]
     window = np.cumsum(position % (points // _WINDOWS) == 0) - 1
@@ -110,7 +113,7 @@ def path_through(record: Record, fit: Fit, width: int) -> Path | None:
         slack[: record.n_measured] = 0
         path = _settled(rates, path, attrs.evolve(noise, driving=noise.driving + slack), True)
     path = path and _settled(rates, path, noise, False)
-    for _ in range(_MAX_PASSES * (len(fit.path.mesh.t) > 1.1 * len(fit.path.mesh.record.t))):
+    for _ in range(_MAX_PASSES * (len(fit.path.mesh.t) > _REFINED * len(fit.path.mesh.record.t))):
         if (
             path is None
             or (coarse := coarse_steps(rates, path, fit.spreads)) is None

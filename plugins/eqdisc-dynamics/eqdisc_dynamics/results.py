@@ -14,7 +14,7 @@ from eqdisc_dynamics.likelihood.fit import Fit
 from eqdisc_dynamics.likelihood.information import diffusion, joint_covariance
 from eqdisc_dynamics.likelihood.rates import Rates
 from eqdisc_dynamics.reading import MIN_POINTS
-from eqdisc_dynamics.search.regimes import independence, is_exact
+from eqdisc_dynamics.search.regimes import independence
 from eqdisc_dynamics.system import SECTION, System
 
 _STEP_SHARE = 0.05  # of the fastest time scale: the step of a random path, and its error at worst
@@ -66,7 +66,7 @@ def as_system(fit: Fit, notes: Sequence[str], origin: Mapping[str, Any]) -> Syst
 def _verdict(fit: Fit, state: int) -> eqdisc.Verdict | None:
     """On the errors with which a measured state is predicted, as for a table."""
     path, record = fit.path, fit.path.mesh.record
-    if is_exact(fit)[state]:
+    if fit.exact[state]:
         return eqdisc.Verdict.EXACT
     if fit.noise.driving[state] and not fit.noise.stochastic:
         return eqdisc.Verdict.APPROXIMATE

@@ -17,6 +17,7 @@ from eqdisc_dynamics.likelihood.variances import RELATIVE_NATS
 # One run seldom tells steep or singular terms from tamer ones, and they fail from other starts.
 _DEGREE_NATS = 2.0  # for each degree of a term above the second
 _SINGULAR_NATS = 4.0  # for a power of an input that is not smooth at 0
+_WAVE_NATS = 3.0  # for a wave of a fitted frequency, part of which can imitate any hump
 _REPEAT_NATS = 1.5  # to name a term that an earlier rate has: what leaves one state enters another
 _KNOWN_NATS = 1.5  # to say that a coefficient is 1, or that of the same term in an earlier rate
 _DRAIN_NATS = 2.0  # for a term that goes on draining a positive state once that is empty
@@ -96,7 +97,9 @@ def form_nats(expr: Expr, inputs: int) -> float:
     steepness = sum(max(_degree(term) - 2, 0) for term in ex.terms(expr))
     powers = map(ex.split_power, ex.walk(expr))
     singular = sum(isinstance(x, Var) and (p.value < 0 or not ex.is_whole(p)) for x, p in powers)
-    return ex.structure_nats(expr, inputs) + _DEGREE_NATS * steepness + _SINGULAR_NATS * singular
+    waves = sum(ex.is_call(n, "sin", "cos") and bool(ex.free_constants(n)) for n in ex.walk(expr))
+    extra = _DEGREE_NATS * steepness + _SINGULAR_NATS * singular + _WAVE_NATS * waves
+    return ex.structure_nats(expr, inputs) + extra
 
 
 def _degree(expr: Expr) -> float:

@@ -14,12 +14,15 @@ from eqdisc_dynamics.likelihood.path import Path
 from eqdisc_dynamics.likelihood.rates import Exprs, Rates, Slopes
 from eqdisc_dynamics.likelihood.steps import Steps, slopes_on, step_errors
 
+_EXACT = 1.2 * RESOLUTION  # a spread is never below the resolution itself
 _MAX_ROUNDS = 12  # of linearising; a fit that is going to settle mostly takes two to four
 _MAX_PASSES = 12  # of the fitter, in each round
+_PASS_NATS = 0.02  # a pass of the fitter that promises less is not made
 _ENOUGH_NATS = 0.2  # a round that changes the misfit by less has settled
 _ENOUGH_SHARE = 1e-3  # so has one that changes it by less than this for each measurement
 _NEAR = 0.03  # a path that moved by this share of the variation was linearised to about 0.001
 _STEP_SHARE = 0.02  # the error of one step, as a share of the noise: many such errors add up
+_FINEST_STEP = RESOLUTION / 10  # its error where there is no noise, as a share of the variation
 _MAX_SPLITS = 10  # halvings of one step
 _NODES_PER_POINT, _NODES_ALWAYS = 8, 3000  # the most nodes in a mesh is the larger of the two
 
@@ -45,7 +48,13 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Array:
-        return inverse(self.information)
+        # An error below the resolution may be a solver's, which more points would not average away.
+        return inverse(self.information) * (self.rows if self.exact.all() else 1)
+
+    @property
+    def exact(self) -> Array:
+        """For each measured state, whether its errors are too small to be resolved."""
+        return self.spreads < _EXACT
 
     @property
     def rows(self) -> int:
@@ -94,7 +103,9 @@ def _fit_about(
         gram = gram_matrix(matrix[:, :-1], errors)
         return gram if np.isfinite(gram).all() else None
 
-    found = minimise(linearise, start, max_passes=_MAX_PASSES, tolerance=0.02 / first.errors.size)
+    found = minimise(
+        linearise, start, max_passes=_MAX_PASSES, tolerance=_PASS_NATS / first.errors.size
+    )
     if found.loss == math.inf:
         return None
     whitened, slopes = at(found.values)
@@ -163,7 +174,7 @@ def coarse_steps(rates: Rates, path: Path, spreads: Array) -> Array | None:
     if (errors := step_errors(rates, path)) is None:
         return None
     record = path.mesh.record
-    allowed = np.maximum(_STEP_SHARE * spreads[record.shown_by], RESOLUTION / 10) * record.sizes
+    allowed = np.maximum(_STEP_SHARE * spreads[record.shown_by], _FINEST_STEP) * record.sizes
     coarse = ~(errors < allowed[:, None]).all(axis=0)
     most = max(_NODES_PER_POINT * len(record.t), _NODES_ALWAYS)
     return coarse & (len(coarse) + coarse.sum() <= most)

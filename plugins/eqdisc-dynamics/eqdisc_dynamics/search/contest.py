@@ -15,13 +15,15 @@ from eqdisc_dynamics.likelihood.rates import Exprs, Rates
 from eqdisc_dynamics.search.exact_numbers import with_a_whole_number, without_slight_terms
 from eqdisc_dynamics.search.known import Known
 from eqdisc_dynamics.search.picture import Picture
-from eqdisc_dynamics.search.regimes import in_likeliest_regime, independence, is_exact
+from eqdisc_dynamics.search.regimes import in_likeliest_regime, independence
 from eqdisc_dynamics.search.vocabulary import Term, likeness
 
 TIE_NATS = 6.0
 """A system this near the best is a rival: one record does not tell them apart."""
 FIT_COST = 100
 """What a fitted system counts as, in evaluations."""
+_SCREEN_COST = 25  # of that, for the first look under another system's filter
+_LEAST_GAIN = 0.1  # nats; less is within the error of a fit
 _SCREEN_NATS = 12.0  # by which a fit under another system's filter may be too gloomy
 _SLIGHT = 2.0  # standard errors: a system is also tried without its terms that are smaller
 _FRESH_NATS = 20.0  # a best that gains this much has other noise, under which all may try again
@@ -132,7 +134,7 @@ class Contest:
         changes = [picture.changes(state, _MAX_CHANGES) for state in range(len(exprs))]
         gains = {own[0].state: own[0].expr for own in changes if own and own[0].nats < 0}
         yield replaced(exprs, gains)
-        sure = 0 if is_exact(centre).all() else _SURE_CHANGES
+        sure = 0 if centre.exact.all() else _SURE_CHANGES
         likely = [c for own in changes for k, c in enumerate(own) if k < sure or c.nats < TIE_NATS]
         for change in sorted(likely, key=lambda change: change.nats):
             yield replaced(exprs, {change.state: change.expr})
@@ -150,7 +152,7 @@ class Contest:
             return
         self._tried.add(key)
         bar, rates = self.nats(self.best) + TIE_NATS, Rates.of(exprs)
-        run.spend(FIT_COST // 4)
+        run.spend(_SCREEN_COST)
         screened = fit_about(filter, rates, rates.constants)
         if screened is None:
             return
@@ -159,7 +161,7 @@ class Contest:
             bar = self.nats(self.best) + TIE_NATS
         if self.nats(screened) > bar + _SCREEN_NATS:
             return
-        run.spend(FIT_COST - FIT_COST // 4)
+        run.spend(FIT_COST - _SCREEN_COST)
         most = screened.misfit + (bar - self.nats(screened)) / self._independence
         fit = fit_system(screened.exprs, centre.path, screened.noise, most)
         if fit is None or self.nats(fit) > bar:
@@ -168,7 +170,7 @@ class Contest:
         self._tried.add(key)
         known, slack = self._fits.get(key), fit.noise.driven and not fit.noise.stochastic
         # Under noise that drives it, a system does not show all that it could do without.
-        if self.nats(fit) < self.nats(self.best) - 0.1 or (slack and not known):
+        if self.nats(fit) < self.nats(self.best) - _LEAST_GAIN or (slack and not known):
             self.judge(fit)
         elif known is None:
             self._fits[key] = fit

@@ -1,32 +1,17 @@
 """The stages of a search in turn, and the choice between first and second order."""
 
-import itertools
-from collections.abc import Mapping
 from contextlib import suppress
 
-import attrs
-import numpy as np
-
 import eqdisc
-from eqdisc import expr as ex
-from eqdisc.expr import ONE, Expr
-from eqdisc.numerics import Array, evaluate
-from eqdisc_dynamics.forcing import HOLDS
-from eqdisc_dynamics.likelihood.filter import Filter
-from eqdisc_dynamics.likelihood.fit import Fit, fit_system
-from eqdisc_dynamics.likelihood.path import Path
-from eqdisc_dynamics.likelihood.rates import Exprs, Rates
-from eqdisc_dynamics.likelihood.smoothing import Smoothed, roughness, smooth, with_slack
-from eqdisc_dynamics.likelihood.steps import Steps
+from eqdisc_dynamics.likelihood.smoothing import smooth
 from eqdisc_dynamics.record import Record
-from eqdisc_dynamics.search.contest import FIT_COST, TIE_NATS, Contest, replaced
-from eqdisc_dynamics.search.diffusion import with_likeliest_shapes
-from eqdisc_dynamics.search.known import Known, Prior
-from eqdisc_dynamics.search.picture import Picture
-from eqdisc_dynamics.search.regimes import has_memory, is_exact, looks_stochastic, with_noise_near
-from eqdisc_dynamics.search.vocabulary import curves, polynomials, terms_of
-from eqdisc_dynamics.search.regimes import leaves_noise
+from eqdisc_dynamics.search.contest import TIE_NATS, Contest
+from eqdisc_dynamics.search.regimes import (
+    has_memory,
+    leaves_noise,
+)
 from eqdisc_dynamics.search.strategy import Search, Settings, try_driving_noise
+from eqdisc_dynamics.search.vocabulary import terms_of
 
 # Shares of a rate's variance that first order leaves over: second order is tried; it is needed.
 _SOME, _MUCH = 0.03, 0.3
@@ -68,7 +53,7 @@ def _is_simply_better(second: Search, first: Search) -> bool:
     """Any smooth record suits a long enough second-order equation. So that must leave only noise,
     and be no longer than the first-order one; and linear, if that explains the record too."""
     one, two = first.contest.best, second.contest.best
-    is_enough = is_exact(one).all() or (leaves_noise(one) and not one.noise.driven)
+    is_enough = one.exact.all() or (leaves_noise(one) and not one.noise.driven)
     is_linear = all(term.degree <= 1 for expr in two.exprs for term in terms_of(expr, 1))
     is_short = two.size_nats < one.size_nats + TIE_NATS and (is_linear or not is_enough)
     return _beats(second, first) and is_short and not has_memory(two).any()
@@ -93,5 +78,3 @@ def _second_order(first: Search, run: eqdisc.Run) -> Search | None:
 
 def _beats(one: Search, other: Search) -> bool:
     return one.contest.best.nats() < other.contest.best.nats() - TIE_NATS
-
-

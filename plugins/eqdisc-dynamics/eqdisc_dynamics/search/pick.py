@@ -7,7 +7,7 @@ from eqdisc_dynamics.likelihood.fit import Fit, fit_system
 from eqdisc_dynamics.search.consensus import most_central
 from eqdisc_dynamics.search.contest import Contest
 from eqdisc_dynamics.search.exact_numbers import with_a_whole_number, without_slight_terms
-from eqdisc_dynamics.search.regimes import calm, is_exact
+from eqdisc_dynamics.search.regimes import calm
 from eqdisc_dynamics.simulation import solved_path
 
 _CHECKED_POINTS = 200  # of the first run
@@ -21,14 +21,14 @@ _BLOWN_UP = 100.0  # standard deviations of a state
 def pick(contest: Contest) -> Fit:
     """Of the systems that tie, the most central one that a user's solver can run."""
     rivals = contest.rivals
-    if len(rivals) > 1 and not contest.best.noise.driven and not is_exact(contest.best).all():
+    if len(rivals) > 1 and not contest.best.noise.driven and not contest.best.exact.all():
         rivals = most_central(rivals, list(map(contest.nats, rivals)))
     earlier = contest.champions[-2 :: -max(len(contest.champions) // _CHECKED_SYSTEMS, 1)]
     for fit in (*rivals[:_CHECKED_SYSTEMS], *earlier):
         wrongly_driven = fit.noise.driven and not fit.noise.stochastic
         for found in (calm(fit) if wrongly_driven else None, fit):
             if found and _replays(found):
-                return _shortest(found, contest)
+                return _sharpened(_shortest(found, contest))
     raise MethodError("every system that fits the data blows up when it is simulated")
 
 
@@ -41,6 +41,13 @@ def _shortest(fit: Fit, contest: Contest) -> Fit:
         if less and contest.nats(less) < contest.nats(fit) + _DOUBT_NATS:
             return less
     return fit
+
+
+def _sharpened(fit: Fit) -> Fit:
+    """An exact fit on a finer mesh, since its steps' errors are then the largest that are left."""
+    if not fit.exact.all():
+        return fit
+    return fit_system(fit.exprs, fit.path.split(np.ones(len(fit.errors), bool)), fit.noise) or fit
 
 
 def with_unit_coefficients(fit: Fit, contest: Contest) -> Fit:

@@ -17,20 +17,16 @@ _LEAST_FREEDOM = 1.0  # a driving noise that bends the path less than one consta
 _LAGS = 5
 _CHANCE = 1e-4  # that errors with no memory seem to have one
 _SMOOTH = 0.5  # errors that are more alike than this from step to step are a misfit, not noise
+_LEAST_NOISE = 30 * RESOLUTION  # rough errors below this are a solver's
 _FINE = 0.01  # of the variation: smooth errors below this are a solver's, or a near miss
 _LEAST_INDEPENDENCE = 0.15  # so that an exact system still beats a near miss that is shorter
-
-
-def is_exact(fit: Fit) -> Array:
-    """For each measured state, whether its errors are too small to be resolved."""
-    return fit.spreads < 1.2 * RESOLUTION
 
 
 def autocorrelations(fit: Fit) -> tuple[Array, Array]:
     """Of each measured state's errors, by lag; and the count of pairs behind each."""
     mesh = fit.path.mesh
     sums, counts = np.zeros((2, _LAGS, mesh.record.n_measured))
-    for state in np.flatnonzero(~is_exact(fit)):
+    for state in np.flatnonzero(~fit.exact):
         tests = mesh.tests[:, state]
         errors, stretch = fit.errors[tests, state], np.cumsum(mesh.restarts)[tests]
         for lag in range(1, _LAGS + 1):
@@ -51,7 +47,7 @@ def has_memory(fit: Fit) -> Array:
 def looks_stochastic(fit: Fit) -> bool:
     """Whether what drives it is as rough as noise. The error of a wrong formula is smooth."""
     rough = autocorrelations(fit)[0][0] < _SMOOTH
-    return fit.noise.driven and bool(rough.all()) and fit.spreads.max() > 30 * RESOLUTION
+    return fit.noise.driven and bool(rough.all()) and fit.spreads.max() > _LEAST_NOISE
 
 
 def leaves_noise(fit: Fit) -> bool:
@@ -67,7 +63,7 @@ def independence(fit: Fit) -> float:
 def in_likeliest_regime(fit: Fit, may_be_driven: bool = True, may_be_calm: bool = True) -> Fit:
     """The same form with the noise that suits it best, driving the system or not."""
     fits = [fit] * (may_be_driven if fit.noise.driven else may_be_calm)
-    if may_be_driven and not is_exact(fit).all() and (driven := _driven(fit)):
+    if may_be_driven and not fit.exact.all() and (driven := _driven(fit)):
         fits += [driven] * (driven.noise.driven or may_be_calm)
     if may_be_calm:
         lead = min(fits, key=Fit.nats, default=fit)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping
-from contextlib import suppress
 
 import attrs
 import numpy as np
@@ -19,12 +18,16 @@ from eqdisc_dynamics.likelihood.rates import Exprs, Rates
 from eqdisc_dynamics.likelihood.smoothing import Smoothed, roughness, smooth, with_slack
 from eqdisc_dynamics.likelihood.steps import Steps
 from eqdisc_dynamics.record import Record
-from eqdisc_dynamics.search.contest import FIT_COST, TIE_NATS, Contest, replaced
+from eqdisc_dynamics.search.contest import FIT_COST, Contest, replaced
 from eqdisc_dynamics.search.diffusion import with_likeliest_shapes
 from eqdisc_dynamics.search.known import Known, Prior
 from eqdisc_dynamics.search.picture import Picture
-from eqdisc_dynamics.search.regimes import has_memory, is_exact, looks_stochastic, with_noise_near
-from eqdisc_dynamics.search.regimes import leaves_noise
+from eqdisc_dynamics.search.regimes import (
+    has_memory,
+    leaves_noise,
+    looks_stochastic,
+    with_noise_near,
+)
 from eqdisc_dynamics.search.vocabulary import curves, polynomials, terms_of
 
 _DEGREE = 3
@@ -98,7 +101,7 @@ class Search:
         with run.share(0.4) as part:
             self._improve(part)
         best, filter = contest.best, contest.best.filter()
-        if filter and (is_exact(best).any() or not leaves_noise(best)):
+        if filter and (best.exact.any() or not leaves_noise(best)):
             picture = Picture.of(filter, Rates.of(best.exprs), contest.offered)
             states = [state for state in self._open_states if contest.offered[state]]
             sums = [list(picture.dense(s)) if s in states else [] for s in range(len(best.exprs))]
@@ -140,7 +143,7 @@ class Search:
 
     @property
     def _is_exact(self) -> bool:
-        return bool(is_exact(self.contest.best).all())
+        return bool(self.contest.best.exact.all())
 
     @property
     def _open_states(self) -> list[int]:
@@ -151,7 +154,7 @@ class Search:
             is_polynomial = all(term.degree <= _DEGREE for term in terms_of(expr, 1))
             return len(ex.free_constants(expr)) <= _PLAIN_CONSTANTS * (1 + is_polynomial)
 
-        closed = is_exact(best)[shown] & np.array(list(map(is_plain, best.exprs)))
+        closed = best.exact[shown] & np.array(list(map(is_plain, best.exprs)))
         return [state for state in self.record.sought if not closed[state]]
 
     @property
@@ -159,7 +162,7 @@ class Search:
         """Whether the errors are noise, and the rivals only add terms to one of them."""
         if not self._open_states or (self._sparse and not self.contest.known.templated):
             return True
-        if is_exact(self.contest.best).any():
+        if self.contest.best.exact.any():
             return False
         forms = [_forms(rival.exprs) for rival in self.contest.rivals]
         return leaves_noise(self.contest.best) and set.intersection(*forms) in forms
