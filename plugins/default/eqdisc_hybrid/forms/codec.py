@@ -68,7 +68,7 @@ def _typical(column: Array) -> float:
     return -size if column.max() < 0 else size
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Codec:
     scaling: Scaling
     known: Knowledge = attrs.field(factory=Knowledge)
@@ -77,6 +77,11 @@ class Codec:
     def of(cls, rows: Rows, known: Knowledge) -> Codec:
         inputs = np.array([_typical(column) for column in rows.X.T])
         return cls(Scaling(inputs, abs(_typical(rows.y))), known)
+
+    @cached_property
+    def unscaled(self) -> Codec:
+        """For expressions that are over the scaled columns already."""
+        return Codec(Scaling(np.ones(len(self.scaling.inputs)), 1.0), self.known)
 
     @cached_property
     def operators(self) -> dict[int, str]:

@@ -15,13 +15,15 @@ import numpy as np
 from eqdisc import Problem, Proposal, Rows, Run
 from eqdisc.expr import Expr, complexity
 from eqdisc.numerics import Array
-from eqdisc_hybrid.search.archive import EXACT, Ranked, admit_all, finest, leader
+from eqdisc_hybrid.search.archive import Ranked, admit_all, finest, leader
 from eqdisc_hybrid.search.colony import Colony
 from eqdisc_hybrid.search.epoch import Epoch, Harvest
 from eqdisc_hybrid.search.pipeline import Pipeline
-from eqdisc_hybrid.search.plans import LAW_PRICE, Mood, Planner, fair_price
+from eqdisc_hybrid.search.plans import Planner, fair_price
 from eqdisc_hybrid.search.pool import Pool
-from eqdisc_hybrid.search.regimes import SHARP, Regimes
+from eqdisc_hybrid.search.quotients import quadratic_powers, ratios
+from eqdisc_hybrid.search.recipes import LAW_PRICE, Mood
+from eqdisc_hybrid.search.regimes import Regimes
 from eqdisc_hybrid.search.starts import planes
 from eqdisc_hybrid.search.thresholds import continuous_variants, place_thresholds, with_jumps
 
@@ -75,12 +77,14 @@ class _Campaign:
         yield from self._report(None)
 
     def _run_epochs(self) -> Iterator[Proposal]:
-        self._settle(self.regimes.joined())
+        yield from self._report_joined()
         reported_at = 0
         for merged in itertools.count():
             self._plan_ahead(_LEAST_LAG + self.planner.turn // _TURNS_PER_LAG if merged else 1)
             self._merge(harvest := self.pipeline.take())
             yield from self._report_obedient(harvest.own)
+            if self._find_regime(harvest.own):
+                yield from self._report_joined()
             if not merged:
                 yield from self._report_first()
             if self.run.expired:
@@ -99,11 +103,17 @@ class _Campaign:
                 return
 
     def _report_first(self) -> Iterator[Proposal]:
-        """The first epoch's front; and planes, which may do best though too long for a colony."""
+        """The first epoch's front; and, if that is not exact, what linear fits can show."""
+        X, y, _ = self.pool.rows
+        is_exact = (self._veterans.records["loss"] <= self.pool.sharpness**2).any()
+        if not is_exact:
+            with np.errstate(all="ignore"):
+                rows = self.review.data.columns.T, self.review.data.target
+                starts = [*ratios(*rows), *quadratic_powers(*rows)]
+            self._settle_forms(self.pool.codec.unscaled.to_forms(starts))
         yield from self._report(None)
-        if not (self._veterans.records["loss"] <= EXACT).any():
-            for plane in planes(*self.pool.rows[:2]):
-                yield Proposal(self.pool.codec.scaling.restore(plane), keep_terms=True)
+        for plane in () if is_exact else planes(X, y):  # they may be too long for a colony
+            yield Proposal(self.pool.codec.scaling.restore(plane), keep_terms=True)
 
     @property
     def _veterans(self) -> Ranked:
@@ -125,20 +135,28 @@ class _Campaign:
             admit_all(self.hall.archive, harvest.reviewed)
         else:
             self._settle_forms(harvest.reviewed.forms)
-        records, forms = harvest.own
-        if len(records) and (error := math.sqrt(records[0]["loss"])) < SHARP:
-            expr = self.pool.codec.to_expr(forms[0])
-            with np.errstate(all="ignore"):
-                if expr is not None and self.regimes.consider(expr, error):
-                    self._settle(self.regimes.joined())
-                    self.pipeline.drop()
-                    self.planner.turn = 0
 
-    def _settle(self, exprs: Iterable[Expr]) -> None:
-        """Enter formulas in the hall, each with its continuous variants."""
+    def _find_regime(self, own: Ranked) -> bool:
+        """Whether a colony's best form is the law of a new regime. If so, the plans are stale."""
+        error = math.sqrt(own.records["loss"][0]) if len(own.records) else math.inf
+        expr = self.pool.codec.to_expr(own.forms[0]) if error <= self.pool.sharpness else None
         with np.errstate(all="ignore"):
-            variants = [variant for e in exprs for variant in (e, *continuous_variants(e))]
+            if expr is None or not self.regimes.consider(expr, error):
+                return False
+        self.pipeline.drop()
+        self.planner.turn = 0
+        self._change_course(self.pool.noise_weights)
+        return True
+
+    def _report_joined(self) -> Iterator[Proposal]:
+        """Propose the regimes' laws as one, since the hall's rows may miss a narrow regime."""
+        with np.errstate(all="ignore"):
+            joined = [place_thresholds(e, self._threshold_rows) for e in self.regimes.joined()]
+            variants = [variant for e in joined for variant in (e, *continuous_variants(e))]
         self._settle_forms(self.pool.codec.to_forms(variants))
+        if joined and not self.regimes.is_open:
+            yield from map(Proposal, variants)
+            self._follow(self.run.best, is_pick=True)
 
     def _settle_forms(self, forms: Array) -> None:
         before = self.hall.fits
@@ -155,6 +173,10 @@ class _Campaign:
         self.followed[is_pick], weights = best.shape, self.pool.noise_weights
         self.pick, self.picked_at = best, self.run.evaluations
         self.pool.study(best)
+        self._change_course(weights)
+
+    def _change_course(self, weights: Array) -> None:
+        """Plan anew if the mood has changed, and review on other rows if it or `weights` has."""
         if new_mood := self.planner.reconsider():
             self.pipeline.drop()
         reweighed = np.median(np.abs(np.log(self.pool.noise_weights / weights))) > _SAME_WEIGHTS

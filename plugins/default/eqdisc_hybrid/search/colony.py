@@ -21,6 +21,7 @@ _PARENTS = 24  # in a generation, which then lasts milliseconds: the clock is re
 _EDITS = 6  # of each parent, to share the cost of linearising it
 _PICKS = 3  # pieces that a screened edit goes on to fit; the screen is only right to first order
 _PAGES = 7  # in the bank, of which each generation renews one
+_USUAL_NODES, _EFFORT_POWER = 20, 1.5  # past the first, a fit's time grows as about this power
 _FEW_INPUTS = 4  # so few are all drawn alike
 _INPUTS_PER_FAVOUR, _MAX_FAVOUR = 10, 3.0  # at 10 inputs, those in use get half of the draws
 
@@ -48,6 +49,8 @@ class Colony:
         words = words._replace(input_shares=words.input_shares.copy())
         bench = new_bench(max(rows, len(audit.probes.target)), routines)
         self.archive, self.fits, self.age = new_archive(), 0, 0
+        self.effort = 0.0
+        """The fits in its generations, each counted by the length of its form."""
         self._site = Site(self.archive, words, data, audit, bench, draft, new_screen(rows, _PICKS))
         self._bank, self._parents = new_bank(0, 0), np.zeros((0, MAX_NODES), NODE)
 
@@ -67,7 +70,9 @@ class Colony:
             fill_page(
                 minimiser(), self._bank, page, site.words, donors, site.data, site.bench, site.draft
             )
-        self.fits += breed(minimiser(), self._parents, _EDITS, aim, self._bank, site)
+        fits = breed(minimiser(), self._parents, _EDITS, aim, self._bank, site)
+        length = max(self._parents["index"][:, 0].mean() / _USUAL_NODES, 1.0)
+        self.fits, self.effort = self.fits + fits, self.effort + fits * length**_EFFORT_POWER
         self.age += 1
 
     def _favour_inputs(self, forms: Array) -> None:

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from eqdisc import Run, Scaling
+from eqdisc import Run
 from eqdisc.expr import Expr
 from eqdisc.numerics import Array, evaluate
 from eqdisc_hybrid.search.archive import EXACT, Ranked, admit_all, finest, leader
 from eqdisc_hybrid.search.colony import Colony
-from eqdisc_hybrid.search.plans import LAW_PRICE, Kind, Plan, fair_price
+from eqdisc_hybrid.search.plans import Plan, fair_price
 from eqdisc_hybrid.search.pool import Pool
+from eqdisc_hybrid.search.recipes import LAW_PRICE
 from eqdisc_hybrid.search.starts import clipped, cycles, simple_laws
 from eqdisc_hybrid.search.thresholds import (
     continuous_variants,
@@ -61,7 +62,8 @@ class Epoch:
             rivals = _NOISY_RIVALS if noisy else _RIVALS
             price = min(_REVIEW_PRICE, self.plan.aim.price)
             hall = Colony(self.plan.review, self.plan.seed)
-            hall.settle(finest(colony.archive, price, rivals).forms)
+            if self.plan.recipe.source != "corner":  # its forms are of use only if they are laws
+                hall.settle(finest(colony.archive, price, rivals).forms)
             if not is_over():
                 self._add_successors(hall)
             reviewed = finest(hall.archive, fair_price(len(self.plan.review.data.target)), rivals)
@@ -72,22 +74,23 @@ class Epoch:
     def _evolved(self, is_over: Callable[[], bool]) -> Colony:
         """A colony in which the best trade of loss against cost has stood for a while."""
         plan, colony = self.plan, Colony(self.plan.setting, self.plan.seed)
-        unscaled = attrs.evolve(
-            self.pool.codec, scaling=Scaling(np.ones(len(self.pool.inputs)), 1.0)
+        colony.settle(
+            self.pool.codec.unscaled.to_forms(simple_laws(plan.setting.data, plan.setting.words))
         )
-        colony.settle(unscaled.to_forms(simple_laws(plan.setting.data, plan.setting.words)))
         colony.settle(plan.starts)
         aim, patience, best, idle = plan.aim, float(plan.patience), math.inf, 0
+        exact = max(EXACT, self.pool.resolution**2)
         while True:
             score, record, form = leader(colony.archive, aim.price)
             best, idle = (score, 0) if score < best - aim.price else (best, idle + 1)
-            if record["loss"] <= EXACT:  # only a shorter form can do better
+            if record["loss"] <= exact:  # only a shorter form can do better
                 aim = aim._replace(cap=float(record["cost"] + _EXACT_ROOM))
                 is_flat = (
                     form[: form[0]["index"]]["depth"].max() <= 2 and record["cost"] < _FLAT_COST
                 )
                 patience = -1 if is_flat else (record["cost"] + colony.age) / _COST_PER_GENERATION
-            if idle > patience or colony.fits >= plan.budget or is_over():
+            is_spent = colony.effort >= plan.effort or colony.fits >= plan.budget
+            if idle > patience or is_spent or is_over():
                 return colony
             colony.advance(aim, plan.donors)
 
@@ -120,7 +123,7 @@ class Epoch:
             placed := place_thresholds(with_simpler_tests(with_jumps(expr, rows), rows.X), rows)
         ) is not expr:
             yield from (placed, *continuous_variants(placed))
-        if loss > EXACT and np.isfinite(predicted := evaluate(expr, rows.X)).all():
+        if loss > self.pool.sharpness**2 and np.isfinite(predicted := evaluate(expr, rows.X)).all():
             yield from clipped(expr, predicted, rows, self.plateaus)
-            if self.pool.codec.known.allows("cos") and self.plan.kind is not Kind.LOCAL:
+            if self.pool.codec.known.allows("cos") and self.plan.recipe.source == "all":
                 yield from (expr + wave for wave in cycles(rows.X, rows.y - predicted))

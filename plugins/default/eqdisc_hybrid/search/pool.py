@@ -1,6 +1,7 @@
 """The rows that colonies draw on, and what the host's pick shows about their noise."""
 
 import math
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,10 @@ from eqdisc_hybrid.search.audit import Audit
 POOL_ROWS = 4000
 """Enough to tell apart any forms of a printable length. The host fits the pick to all rows."""
 _ONLY_NOISE = (Verdict.WITHIN_NOISE, Verdict.NO_RELATION)
+_COUNTED_VALUES = 30  # whose digits are counted: they never all end in a zero
+_FINE_DIGITS = 5  # a target with fewer is a measurement, whose noise hides its rounding
+_SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 14  # that survive a formula's arithmetic
+_SHARP = 1e-11  # no approximation of a law's length comes this close
 _LIKENESS_ROWS = 500  # they give a correlation to within 0.05
 _ROUGH = 0.01  # of the target's variance: measured tables leave more, and laws seldom do
 _PROBES = 256  # they cost about as much as one pass of a fit
@@ -35,6 +40,8 @@ class Pool:
         self.inputs["positive"] = [v.low > 0 or v.high < 0 for v in problem.schema.inputs]
         self.inputs["nonzero"] = (self.rows.X != 0).all(axis=0)
         self.inputs["scale"] = self.codec.scaling.inputs
+        self.resolution = _resolution(self.raw.y)
+        """The relative error within which a form is exact, for all that the target can show."""
         self.everything = self.inliers = np.arange(len(self.rows.y))
         self.relative_weights = self.rows.weights / (1 + self.rows.y**2)
         self.noise_weights = self.rows.weights
@@ -48,6 +55,11 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.rows.y)
+
+    @property
+    def sharpness(self) -> float:
+        """The relative error of a law that holds, though its fit may be ill conditioned."""
+        return max(self.resolution, _SHARP)
 
     def study(self, pick: Expr) -> None:
         y = self.raw.y
@@ -91,6 +103,16 @@ class Pool:
         one_sided = (X >= 0).all(axis=0)
         moved = np.where(one_sided, np.maximum(moved, (1 - 2 * _STRETCH) * own), moved)
         return Data(np.ascontiguousarray(moved.T), np.zeros(_PROBES), np.ones(_PROBES))
+
+
+def _resolution(y: Array) -> float:
+    values = y[:: math.ceil(len(y) / _COUNTED_VALUES)]
+    digits = max(
+        len(Decimal(repr(value)).normalize().as_tuple().digits) for value in values.tolist()
+    )
+    with np.errstate(over="ignore"):
+        most = _SINGLE_DIGITS if (y.astype(np.float32) == y).all() else _DOUBLE_DIGITS
+    return 10.0 ** (1 - (min(digits, most) if digits >= _FINE_DIGITS else _DOUBLE_DIGITS))
 
 
 def _likeness(X: Array, residual: Array) -> float:

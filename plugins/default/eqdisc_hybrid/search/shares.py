@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqdisc.knowledge import Knowledge
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid.edits.vocabulary import DIVISION, REAL_POWER, ROOT, Vocabulary
 from eqdisc_hybrid.forms.nodes import FIRST_CALL, MAX, MIN, POW, RAMP, WHERE
@@ -44,15 +43,6 @@ _EDITS = {
 # Where no law holds, terms are added one at a time, as in boosting.
 _TAME_EDITS = _EDITS | {g.WIDEN: 40, g.LOOSEN: 1, g.INVERT: 1.5, g.GATHER: 4, g.SPREAD: 3}
 _ADDITIVE_EDITS = {g.WIDEN: 4, g.REPLACE: 3, g.DROP: 2, g.MUTATE: 1}
-# The families of a sum of like terms, and how often each is tried: peaks and decays, waves,
-# poles and resonances, steps, and hinges.
-_SUMS = {
-    ("exp",): 0.5,
-    ("sin", "cos"): 0.15,
-    ("add",): 0.15,
-    ("tanh", "log"): 0.1,
-    ("max", "min"): 0.1,
-}
 _TAME_POWER, _MAX_POWER = 4.0, 24.0  # a steeper power fits a few rows, or stands for an exponential
 _TAME_LOOSENING = 0.3  # free exponents suit few measured inputs, and make each fit slow
 # The odds that a narrow epoch has each family. Most laws need one or none, and the others would
@@ -77,19 +67,18 @@ class Style(NamedTuple):
     """Whether coefficients near 1 are favoured."""
     without: frozenset[str] = frozenset()
     nests: bool = True
-    family: tuple[str, ...] = ()
-    """If given, forms are sums of these functions, each of one input."""
+    family: str = ""
+    """If given, forms are sums of monomials and of this function of single inputs."""
+
+    @classmethod
+    def sum_of(cls, family: str) -> Style:
+        return cls(loosening=False, nests=False, family=family)
 
 
 def draw_left_out(rng: np.random.Generator) -> frozenset[str]:
     return frozenset(
         name for names, odds in _FAMILIES.items() if rng.random() > odds for name in names
     )
-
-
-def draw_family(known: Knowledge, rng: np.random.Generator) -> tuple[str, ...]:
-    odds = np.array([share * any(map(known.allows, names)) for names, share in _SUMS.items()])
-    return list(_SUMS)[rng.choice(len(odds), p=odds / odds.sum())]
 
 
 def vocabulary(pool: Pool, data: Data, style: Style) -> Vocabulary:
@@ -105,7 +94,7 @@ def vocabulary(pool: Pool, data: Data, style: Style) -> Vocabulary:
                 "ramp" if code == RAMP else name, 0
             )
             usual = max(usual, _NAMED_SHARE * is_named)
-            functions[code] = allowed[code] * (name in style.family if style.family else usual)
+            functions[code] = allowed[code] * (name == style.family if style.family else usual)
         elif code >= POW:
             calls[code] = is_named * (_POW_ODDS if code == POW else _DEFINED_ODDS)
     shares = _ADDITIVE_EDITS if style.family else _TAME_EDITS if tame else _EDITS

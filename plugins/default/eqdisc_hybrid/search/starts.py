@@ -18,6 +18,7 @@ _MAX_LOG = 300.0  # its exponential is still a float
 _BINS, _PADDING = 4096, 4  # of the periodogram: it places a frequency within a quarter of a cycle
 _MIN_CYCLES = 2  # slower waves are among the random pieces
 _MIN_PEAK = 12.0  # times the power that noise has at a frequency: passed once in 100,000
+_BAND, _MIN_LINE = 5, 10.0  # a true cycle has this many times the power of the band about it
 _CYCLING_INPUTS = 12  # a periodogram for each of hundreds would cost more than the search
 
 
@@ -73,7 +74,9 @@ def cycles(X: Array, residual: Array) -> Iterator[Expr]:
             continue
         spectrum = np.fft.rfft(np.bincount(bins, residual), _BINS * _PADDING)
         peak = slowest + int(np.abs(spectrum[slowest:fastest]).argmax())
-        if abs(spectrum[peak]) ** 2 > _MIN_PEAK * (residual @ residual):
+        nearby = np.abs(spectrum[max(peak - _BAND * _PADDING, 0) : peak + _BAND * _PADDING])
+        floor = max(_MIN_PEAK * (residual @ residual), _MIN_LINE * np.median(nearby) ** 2)
+        if abs(spectrum[peak]) ** 2 > floor:
             rate = float(2 * math.pi * peak / (_BINS * _PADDING * step))
             phase = float(np.angle(spectrum[peak]) - rate * low)
             yield float(2 * abs(spectrum[peak]) / len(x)) * call("cos", rate * Var(i) + phase)
