@@ -5,7 +5,7 @@ from eqdisc.expr.exact import exact_near
 from eqdisc.expr.operators import OPERATORS, Operator
 from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, define, parse, parse_template, read_operators
 from eqdisc.expr.printing import PI, Printer, quote, to_text
-from eqdisc.expr.size import complexity, number_nats, structure_nats
+from eqdisc.expr.size import complexity, is_plane, number_nats, structure_nats
 from eqdisc.expr.symbolic import to_sympy
 from eqdisc.expr.tidying import tidy
 from eqdisc.expr.tree import (
@@ -67,6 +67,7 @@ __all__ = [
     "is_call",
     "is_finite",
     "is_number",
+    "is_plane",
     "is_whole",
     "loosen",
     "map_leaves",

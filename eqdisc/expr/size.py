@@ -12,6 +12,7 @@ from eqdisc.expr.tree import (
     Expr,
     Var,
     is_call,
+    is_number,
     split_power,
     split_term,
     terms,
@@ -65,6 +66,15 @@ def number_nats(value: float) -> float:
         name.nats
         if name
         else _DECIMAL_NATS + math.log(10) * len(f"{abs(value):.15e}"[:17].strip("0."))
+    )
+
+
+def is_plane(expr: Expr) -> bool:
+    """Whether each term is a number, or a number times one input, which may be shifted."""
+    bodies = [factors for _, factors in map(split_term, terms(expr)) if factors]
+    return all(
+        len(factors) == 1 and all(isinstance(x, Var) or is_number(x) for x in terms(factors[0]))
+        for factors in bodies
     )
 
 

@@ -14,8 +14,9 @@ from eqdisc.numerics.jit import Array, kernel
 from eqdisc.numerics.least_squares import aligned_zeros
 from eqdisc.numerics.tape import INPUT, SCALE, compile_tape
 
-_BLOCK = 256
-_ROWS_PER_THREAD, _MAX_THREADS = 200_000, 8
+_BLOCK = 256  # rows at a time: a formula's registers then stay in the first-level cache
+_ROWS_PER_THREAD = 200_000  # fewer take less time than starting a thread
+_MAX_THREADS = 8  # more only wait for memory
 _COLUMN = np.dtype([("address", np.int64), ("step", np.int64), ("low", float), ("high", float)])
 
 

@@ -61,7 +61,13 @@ def _waves(angle: Array, quarter_turns: float, out: Array, rows: int) -> None:
 @helper
 def _powers(base: Array, exponent: float, out: Array, rows: int) -> None:
     size = abs(exponent)
-    if size <= _MAX_REPEATED_POWER and 2 * size == math.floor(2 * size) and size > 0:
+    if exponent == -1:  # the two commonest take one loop each
+        for i in range(rows):
+            out[i] = 1 / base[i]
+    elif exponent == 2:
+        for i in range(rows):
+            out[i] = base[i] * base[i]
+    elif size <= _MAX_REPEATED_POWER and 2 * size == math.floor(2 * size) and size > 0:
         rooted = size != math.floor(size)
         for i in range(rows):
             out[i] = math.sqrt(base[i]) if rooted else base[i]

@@ -9,7 +9,7 @@ import numpy as np
 from eqdisc.data.likelihood import Likelihood, Misfit
 from eqdisc.data.problem import Problem
 from eqdisc.data.rows import Rows
-from eqdisc.expr import Call, Expr, is_call, split_power, structure_nats, walk
+from eqdisc.expr import Call, Expr, is_call, is_plane, split_power, structure_nats, walk
 from eqdisc.knowledge import FORBIDDEN_NATS, Knowledge
 from eqdisc.numerics import (
     Array,
@@ -25,6 +25,9 @@ _PROBES = 400  # rows, and as many points between them, on which a formula must 
 # The passes of a fit; its reweightings; and the shift in chi-squared per row that ends them.
 QUICK, THOROUGH = (20, 8, 0.02), (60, 60, 1e-6)
 _POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting one stray row
+# On small measured tables a plane predicts best unless the rows clearly show a curve. Its slopes
+# share one scale, so most of their leading digits come free. Set by held-out error on such tables.
+_PLANE_NATS, _SHARED_DIGITS, _MAX_SHARED_NATS = 3.0, 0.75, 2.5
 _WILD_NATS = 8.0  # for leaving the target's range by over half of it: the price of one more term
 
 
@@ -120,6 +123,8 @@ class Judge:
         digits = digit_nats(fit.constants, fit.precisions(misfit.sigma))
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
         penalty = self._penalty(fit.expr, misfit) + self.knowledge.nats(fit.expr)
+        if is_plane(fit.expr):
+            penalty -= _PLANE_NATS + np.minimum(_SHARED_DIGITS * digits, _MAX_SHARED_NATS).sum()
         return Candidate(fit, predicted, misfit, digits, structure, penalty, len(predicted))
 
     @cached_property

@@ -153,12 +153,11 @@ def _best_name(value: float, variance: float, slot: _Slot) -> tuple[float, float
     if not (0 < variance < math.inf and math.isfinite(value)):
         return 0.0, value
     savings = {0.0: slot.dropped_nats}
-    if slot.may_be_named:
-        sign, reach = (
-            math.copysign(1, value),
-            min(_REACH_SIGMAS * math.sqrt(variance), _REACH_SHARE * abs(value)),
-        )
+    sign, reach = math.copysign(1, value), _REACH_SIGMAS * math.sqrt(variance)
+    if slot.may_be_named or reach < _REACH_SHARE:  # a 1 is no number at all, and so no likeness
         savings[sign] = slot.nats + 1
+    if slot.may_be_named:
+        reach = min(reach, _REACH_SHARE * abs(value))
         spare = slot.nats - (0.0 if slot.is_exponent else _COINCIDENCE_NATS)
         if abs(value) < (
             _MAX_WHOLE_EXPONENT if slot.is_exponent and slot.nats < 2 * _SURE_DIGITS else _MAX_WHOLE
