@@ -30,7 +30,7 @@ _WARPED_NATS = (
     2.0  # more for each root or real power in a wave, whose cycles could then fall anywhere
 )
 _PLANE_NATS = 1.0
-# A power beyond these is an exponential, or a logarithm, in disguise.
+# A power beyond these is an exponential or a logarithm in disguise; a steep one pays per doubling.
 _STEEP_POWER, _FLAT_POWER, _DISGUISE_NATS = 6.0, 0.15, 5.0
 _WAVES = ("sin", "cos", "tan")
 _PIECEWISE = ("abs", "min", "max", "where", "select")
@@ -104,7 +104,8 @@ def _nats(expr: Expr, n_inputs: int, within: str = "") -> float:
     if name in ("add", "mul", "pow"):
         size = abs(split_power(expr)[1].value)
         own = max(_OPERATOR_NATS * (len(args) - 1), _SIGN_NATS)
-        own += _DISGUISE_NATS * (not _FLAT_POWER < size <= _STEEP_POWER)
+        own += _DISGUISE_NATS * (size < _FLAT_POWER or size > _STEEP_POWER)
+        own += _DISGUISE_NATS * math.log2(max(size / _STEEP_POWER, 1))
         own += _WARPED_NATS * (within in _WAVES and size % 1 != 0)
     elif isinstance(name, Definition):
         own = _DEFINED_NATS

@@ -19,7 +19,7 @@ from eqdisc_hybrid.search.archive import Ranked, admit_all, finest, leader
 from eqdisc_hybrid.search.colony import Colony
 from eqdisc_hybrid.search.epoch import Epoch, Harvest
 from eqdisc_hybrid.search.pipeline import Pipeline
-from eqdisc_hybrid.search.plans import Planner, fair_price
+from eqdisc_hybrid.search.plans import TELLING_ROWS, Planner, fair_price
 from eqdisc_hybrid.search.pool import Pool
 from eqdisc_hybrid.search.quotients import quadratic_powers, ratios
 from eqdisc_hybrid.search.recipes import LAW_PRICE, Mood
@@ -40,7 +40,7 @@ _SAME_WEIGHTS = 0.25  # weights within this share of the last would rank the for
 _SHORT_COST, _EXACT_FITS = 18, 400
 _LEAST_FITS, _NOISY_FITS = 8000, 170
 _EFFORT_SHARE = 1.3  # and the search goes on for a share of what it took to find it
-_TELLING_ROWS = 200  # fewer rows tell fewer forms apart, and the search ends sooner
+_MAX_DOUBT = 3.0  # it stands up to this much longer if the rows are too few to show structure
 _UNTIMED_FITS = 500_000  # for a pick that leaves more than noise, if there is no time limit
 
 
@@ -194,9 +194,9 @@ class _Campaign:
             return self.picked_at + _EXACT_FITS * max(cost - _SHORT_COST, 0) ** 2
         if not self.pool.noisy:
             return math.inf if self.run.deadline < math.inf else self.picked_at + _UNTIMED_FITS
-        evidence = min(len(self.pool) / _TELLING_ROWS, 1) ** 0.5
+        doubt = np.clip(TELLING_ROWS / len(self.pool), 1, _MAX_DOUBT)
         standing = _LEAST_FITS + _NOISY_FITS * complexity(self.pick) ** 2
-        return _EFFORT_SHARE * self.picked_at + evidence * standing
+        return _EFFORT_SHARE * self.picked_at + doubt * standing
 
     def _report(self, most: int | None) -> Iterator[Proposal]:
         """Propose those of the first `most` veterans that the host has not seen."""

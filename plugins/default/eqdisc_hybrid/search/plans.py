@@ -15,6 +15,8 @@ from eqdisc_hybrid.search.recipes import CYCLES, Mood, Recipe
 from eqdisc_hybrid.search.regimes import Regimes
 from eqdisc_hybrid.search.shares import Style, draw_left_out, vocabulary
 
+TELLING_ROWS = 100
+"""With fewer, a residual that looks like noise may well hide a longer law."""
 _NOISE_GAIN = 2.5  # in mean squares, for a unit of cost: a little more than noise would give
 _LEAST_PRICE = 0.002  # a term must gain 0.7% of the loss to be worth printing, on any count of rows
 _LEAST_CAP = 18  # a product of four powers
@@ -156,7 +158,7 @@ class Planner:
             cap = min(cap, _FIRST_SUM_COST + _GROWTH_ROOM * self.epoch / 2)
         elif self.mood is Mood.EXACT:  # all that is left to find is a shorter form
             cap = min(cap, best) if recipe.source != "all" else best
-        elif self.mood is Mood.SETTLED:
+        elif self.mood is Mood.SETTLED and len(self._pool) >= TELLING_ROWS:
             cap = max(best + self._rng.uniform(*_CORRECTION_ROOM), _LEAST_CAP)
         most = max(len(self._pool), _LEAST_CAP + _GROWTH_ROOM)  # a constant for every few rows
         return float(min(cap, most, self._pool.codec.known.max_complexity or math.inf))

@@ -119,7 +119,7 @@ class Regimes:
         yield from (law.expr for law in laws)
 
     def _joins(self, laws: list[Law]) -> Iterator[Law]:
-        """Laws that cover two of these: continuous ones first, then neighbours by the shortest test."""
+        """Laws that cover two of these: continuous ones, then neighbours by the shortest test."""
         pairs = sorted(
             combinations(laws, 2), key=lambda pair: -sum(complexity(law.expr) for law in pair)
         )
