@@ -27,6 +27,7 @@ _CONTRADICTION_NATS = 10.0  # of misfit: with one more constant, chance gains it
 _BLAME = (
     0.2  # of the distance between the free and the obedient equation: a breach that explains it
 )
+_VISIBLE = 2.5  # standard errors; a smaller breach may be the free equation's own fault
 _STAND_INS, _STAND_IN_SHARE = 6, 0.1  # rows for each known value, and the data's weight on them all
 _FAR = (
     4,
@@ -92,9 +93,12 @@ class UnderConstraints:
             inner.on_pick = follow
             free = problem.knowing(constraints=(), constrain=None)
             contest = collect_proposals(self.regressor, free, inner)
-        entries = contest.contenders()
+        entries, broken = contest.contenders(), problem.knowledge.broken
+        is_settled = bool(entries) and not broken(entries[0].candidate.expr)
         for entry in {e.candidate: e for e in (*entries, *contest.rivals())}.values():
             expr = entry.candidate.expr
+            if is_settled and broken(expr):
+                continue
             yield attrs.evolve(entry.proposal, expr=expr)
             if not all(bound.holds(expr) for bound in bounds):
                 yield from map(Proposal, _clipped(expr, bounds))
@@ -163,15 +167,17 @@ def _contradictions(free: Expr, pick: Expr, judge: Judge) -> Iterator[str]:
     cost = f"the pick's typical error is {errors[0]:.3g}, and {errors[1]:.3g} without constraints"
     breaches = {constraint: constraint.breaches(free) for constraint in judge.knowledge.constraints}
     low, high = judge.rows.X.min(axis=0), judge.rows.X.max(axis=0)
+    resolution = errors[1] / math.sqrt(len(y))
     contradicted = [
         constraint
         for constraint, own in breaches.items()
         if constraint.observed or (constraint.points.clip(low, high) == constraint.points).all()
-        if root_mean_square(own[-constraint.observed :]) > bar
+        if root_mean_square(seen := own[-constraint.observed :]) > bar
+        if root_mean_square(seen) > _VISIBLE * np.linalg.norm(constraint.stencil) * resolution
     ]
     for constraint in contradicted:
         yield f"The data contradict the constraint {constraint.text}: {cost}."
-    # Beyond the rows the data say nothing, so there the search may be at fault.
+    # Otherwise the data do not show a breach, so the search may be at fault.
     for constraint, own in breaches.items() if not contradicted else ():
         if own.max() > bar:
             yield f"No close fit was found that obeys the constraint {constraint.text}: {cost}."
