@@ -27,7 +27,11 @@ TOKENS = [
     *("a", "`b c`", "lambda", "pi", "k", "f(", "**", "0", "1", "2", ".5", "1e308", "1e-320"),
     *"())),+-*/^><` ",
 ]
-SAMPLE = json.loads((Path(__file__).parent.parent / "tests" / "model-v1.json").read_text("utf-8"))
+SAMPLE = json.loads(
+    (Path(__file__).parent.parent / "tests" / "released_models" / "pendulum.json").read_text(
+        "utf-8"
+    )
+)
 ODD_VALUES = [
     None,
     True,

@@ -111,3 +111,19 @@ def test_compare_keeps_a_failure_as_a_row(plane):
     assert table["lasso"].best.expr == parse("2*a - 3*b", "abc")
     assert "boom" in repr(table)
     assert list(table.to_frame().method) == ["hybrid", "lasso", "Listed"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"guesses": ["log(a)"]}, "undefined on some rows"),
+        ({"guesses": ["exp(a)"], "operators": ["div"]}, "beyond operators"),
+    ],
+)
+def test_a_guess_that_cannot_compete_is_noted(plane, settings, cause):
+    assert cause in eqdisc.discover(plane, "y", **settings).notes[0]
+
+
+def test_a_dask_series_is_one_target(plane):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(plane, npartitions=3)
+    assert eqdisc.discover(frame[["a", "b"]], frame.y).render() == "y = 2*a - 3*b"

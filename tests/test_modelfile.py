@@ -7,6 +7,7 @@ import pytest
 
 import eqdisc
 from eqdisc.cli import main
+from eqdisc.expr import parse
 
 X = np.random.default_rng(0).uniform(0.2, 0.9, size=(20, 3))
 
@@ -32,10 +33,25 @@ def test_loading_needs_no_plugin(saved, plane, monkeypatch):
     np.testing.assert_allclose(eqdisc.load(saved).best.predict(plane), plane.y)
 
 
-def test_a_version_1_file_opens():
-    result = eqdisc.load(Path(__file__).parent / "model-v1.json")
-    period = result.best.predict({"length": [1.0], "gravity": [9.81]})
-    assert period == pytest.approx(2.006, abs=2e-3)
+RELEASED = json.loads((Path(__file__).parent / "released_predictions.json").read_text())
+
+
+@pytest.mark.parametrize("name", RELEASED["models"])
+def test_a_file_of_format_1_opens_and_predicts_as_it_did(name, tmp_path):
+    """The files and the predictions are those of 0.1.0. They are never rewritten."""
+    result, rows = (
+        eqdisc.load(Path(__file__).parent / f"released_models/{name}.json"),
+        RELEASED["rows"],
+    )
+    for equation, then in zip(result.model().equations, RELEASED["models"][name], strict=True):
+        assert parse(str(equation), equation.schema.names) == parse(
+            then["text"], equation.schema.names
+        )
+        assert equation.constant_units == then["units"]
+        np.testing.assert_allclose(equation.predict(rows), then["predicted"], rtol=1e-14)
+        np.testing.assert_allclose(equation.predict_interval(rows), then["interval"], rtol=1e-7)
+    result.save(tmp_path / "again.json")
+    assert eqdisc.load(tmp_path / "again.json") == result
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
@@ -67,7 +83,7 @@ def with_expr(expr):
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace('"version": 2', '"version": 99'), "upgrade eqdisc"),
         (lambda text: text.replace('"front"', '"back"'), "'front' is missing"),
-        (with_expr(["eval", {"input": 0}]), "unknown operator"),
+        (with_expr(["eval", {"input": 0}]), "the operator 'eval'"),
         (with_expr(["sin"]), "0 arguments"),
         (with_expr({"input": 9}), "unknown input"),
         (with_expr({"value": 1, "free": True, "name": "print(1)"}), "plain word"),

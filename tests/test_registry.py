@@ -5,6 +5,7 @@ import pytest
 
 import eqdisc
 from eqdisc import PluginError, Registry
+from eqdisc.search import Stage
 from eqdisc.testing import check_import_is_light
 
 GOOD = """
@@ -90,6 +91,42 @@ def test_registering_in_code(plane):
     assert str(eqdisc.discover(plane, "y", method="first", registry=registry).best) == "2*a - 3*b"
     with pytest.raises(PluginError, match=r"other offers .* which Plugin"):
         registry.register(Plugin(), "other")
+
+
+def test_a_result_renders_with_the_registry_that_found_it(plane):
+    @attrs.frozen
+    class Loud:
+        def render(self, model):
+            return str(model.equations[0]).upper()
+
+    class Plugin:
+        @eqdisc.hookimpl
+        def eqdisc_renderers(self):
+            return {"loud": Loud}
+
+    registry, method = Registry(), eqdisc.default_registry().regressors.build("hybrid")
+    registry.register(Plugin())
+    result = eqdisc.discover(plane, "y", method=method, registry=registry)
+    assert result.render("loud") == result.select("best").best.render("loud") == "2*A - 3*B"
+    assert result.render("text") == "y = 2*a - 3*b"
+
+
+def test_a_stage_of_ones_own_stands_round_the_search(plane):
+    class Counting(Stage):
+        rank = 0
+
+        def run(self, job, proceed):
+            job.run.note(f"{job.problem.n_rows} rows")
+            return proceed(job)
+
+    class Plugin:
+        @eqdisc.hookimpl
+        def eqdisc_stages(self):
+            return {"counting": Counting}
+
+    (registry := Registry()).register(Plugin())
+    fitted = eqdisc.fit_formula("k*a + m*b", plane, "y", registry=registry)
+    assert fitted.details["notes"] == ["200 rows"]
 
 
 def test_the_host_and_every_entry_point_import_nothing_heavy(tmp_path, monkeypatch):

@@ -15,6 +15,9 @@ from eqdisc.numerics import RESOLUTION, Array, evaluate, root_mean_square
 
 _MOVES = 3  # of the inputs towards the curve; each gains about a digit
 _NUDGE = 0.01  # of an input's error, for a slope
+_ENTROPY_ERROR = 0.03  # nats a row, for an error as large as its input's spread
+_TERM_NATS = 10.0  # about what a term and its constant cost
+_LEAST_GAP = 0.1  # of the error: equal values of a noisy input are no sharper than that
 _HALVINGS = 40  # in the search for the target's own noise
 
 
@@ -53,11 +56,25 @@ def orthogonal_misfit(
         bend = _change(expr, likely, i, doubt, value) + _change(expr, likely, i, -doubt, value)
         target = target + 0.5 * bend
     nats = 0.5 * float(np.sum(squares / variances + np.log(2 * math.pi * variances)))
-    nats += len(y) * math.log(scale)
+    # The rest of a row is where it lies along the curve. Without that part of the description, a
+    # curve would gain by being flat, where errors in its inputs cost nothing.
+    nats += len(y) * (math.log(scale) + sum(_entropy(likely[:, i], errors[i]) for i in errors))
+    # That part is only estimated, so the rows count as fewer: as many as make its error one term.
+    blur = max(error / X[:, i].std() for i, error in errors.items())
+    nats /= 1 + len(y) * blur * _ENTROPY_ERROR / _TERM_NATS
     typical = float(variances.mean())
     return Misfit(
         nats, typical / variances, scale * math.sqrt(typical), working=(likely, target)
     ), doubts
+
+
+def _entropy(values: Array, error: float) -> float:
+    """Up to a constant, from the gaps between sorted values (Vasicek's estimate)."""
+    reach = max(round(math.sqrt(len(values))), 1)
+    ordered = np.pad(np.sort(values), reach, "edge")
+    return float(
+        np.log(np.hypot(ordered[2 * reach :] - ordered[: -2 * reach], _LEAST_GAP * error)).mean()
+    )
 
 
 def _change(expr: Expr, X: Array, column: int, by: Array | float, value: Array) -> Array:

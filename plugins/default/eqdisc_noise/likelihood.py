@@ -116,7 +116,9 @@ class NoiseLikelihood(Likelihood):
         _, y, weights = self._rows
         if self.input_errors:
             misfit, doubts = orthogonal_misfit(expr, self._rows, self.input_errors, self.sigma)
-            return attrs.evolve(misfit, details=Details(_PLAIN, predicted, doubts=doubts))
+            assert misfit.working
+            linearised = y - misfit.working[1] + evaluate(expr, misfit.working[0])
+            return attrs.evolve(misfit, details=Details(_PLAIN, linearised, doubts=doubts))
         assert self.sigma
         chi = root_mean_square(np.sqrt(weights) * (y - predicted) / self.sigma)
         nats, is_exact = (

@@ -116,7 +116,7 @@ class Linked:
                 Proposal(form, True) for form in search(Rows(X, y, pick.misfit.weights), 0.5)
             )
         if y.min() == 0 and np.mean(y == 0) > _OFTEN and known.allows("max"):
-            forms = search(Rows(X, y, weights / (y + y.mean()) ** 2 * (y > 0)), _LINK_SHARE)
+            forms = search(Rows(X, y, weights * (y > 0)), _LINK_SHARE)
             yield from (Proposal(call("max", form, Const(0)), self.is_sparse) for form in forms)
         mean = (
             np.maximum(pick.predicted, _LEAST_MEAN * np.quantile(y[y > 0], _LEAST_MEAN))

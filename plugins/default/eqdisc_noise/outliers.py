@@ -12,6 +12,7 @@ _SHOULDER, _OUTLYING = 3.5, 6.0  # in standard deviations: a Gaussian has 1 in 2
 _SHOULDER_SHARE = 1.5e-3  # of the rows: three times what a Gaussian has
 _MAX_SHARE = 0.1  # more than this are a part of the signal
 _SIGNIFICANT = 3.0  # standard errors
+_TRIMS = (0.05, 0.25)  # of the chosen rows at each end, so that a few strays do not hide a cluster
 _CLUSTERED_INPUTS = 30  # that are looked at; more would be slow
 
 
@@ -53,9 +54,12 @@ def lie_together(chosen: Array, X: Array) -> bool:
     if count < _SIGNIFICANT:
         return False
     columns, chance = X[:, :_CLUSTERED_INPUTS], count / len(chosen)
-    low, high = np.quantile(columns[chosen], [_MAX_SHARE, 1 - _MAX_SHARE], axis=0, method="nearest")
-    # Rows that are chosen at random span each input, so most of the others lie among them.
-    spans = np.mean((columns >= low) & (columns <= high), axis=0)
-    expected = min(1 - 2 * _MAX_SHARE, (count - 1) / (count + 1))
-    doubt = math.sqrt(expected * (1 - expected) * (1 - chance) / (count + 2))
-    return bool(spans.min() < max(expected - (1 + _SIGNIFICANT) * doubt, 2 * chance))
+    for trim in _TRIMS:
+        low, high = np.quantile(columns[chosen], [trim, 1 - trim], axis=0, method="nearest")
+        # Rows that are chosen at random span each input, so as many of the others lie among them.
+        spans = np.mean((columns >= low) & (columns <= high), axis=0)
+        expected = (1 - 2 * trim) * (count - 1) / (count + 1)
+        doubt = math.sqrt(expected * (1 - expected) / (count + 2))
+        if spans.min() < max(expected - (1 + _SIGNIFICANT) * doubt, 2 * chance * (1 - 2 * trim)):
+            return True
+    return False

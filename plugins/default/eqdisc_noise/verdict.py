@@ -40,7 +40,8 @@ def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
     chosen = chosen[:: math.ceil(len(chosen) / _ROWS)]
     # Ranks keep a few large errors from hiding the rest, but zeros and counts have no fair ranks.
     scores = _ranks(scores[chosen]) if misfit.support in ("real", "positive") else scores[chosen]
-    evidence.append(_among_neighbours(rows.X[chosen], scores - scores.mean(), inputs_of(expr)))
+    X = misfit.working[0] if misfit.working else rows.X  # a noisy input shares the residual's error
+    evidence.append(_among_neighbours(X[chosen], scores - scores.mean(), inputs_of(expr)))
     if max(evidence) > _SIGNIFICANT:
         return Verdict.APPROXIMATE
     return Verdict.WITHIN_NOISE if inputs_of(expr) else Verdict.NO_RELATION
