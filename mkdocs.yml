@@ -14,6 +14,7 @@ nav:
       - methods.md
       - knowledge.md
       - formulas.md
+      - noise.md
       - output.md
       - dynamics.md
       - fields.md
