@@ -1,26 +1,24 @@
 """Closures and PDEs from gridded fields: `discover_field`, filters, and two commands."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import eqdisc
 from eqdisc_fields.commands import Field, PredictField
-lazy from eqdisc_fields.equation import on_grid
+lazy from eqdisc_fields.coarse_grid import coarse_grain
+lazy from eqdisc_fields.discovery import discover_field
+lazy from eqdisc_fields.equation import gathered, restored
+lazy from eqdisc_fields.filters import filter_field, subgrid_forcing, subgrid_stress
+lazy from eqdisc_fields.plots import plot_maps
 
-_HOMES = {
-    "discover_field": "discovery",
-    "plot_maps": "equation",
-    **dict.fromkeys(
-        ("filter_field", "coarse_grain", "subgrid_stress", "subgrid_forcing"), "filters"
-    ),
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"eqdisc_fields.{_HOMES[name]}"), name)
+__all__ = [
+    "coarse_grain",
+    "discover_field",
+    "filter_field",
+    "plot_maps",
+    "subgrid_forcing",
+    "subgrid_stress",
+]
 
 
 class FieldKind:
@@ -28,8 +26,7 @@ class FieldKind:
 
     @classmethod
     def restore(cls, results: Mapping[str, eqdisc.Result]) -> Any:
-
-        return on_grid(results)
+        return gathered({name: restored(result) for name, result in results.items()})
 
 
 @eqdisc.hookimpl

@@ -11,20 +11,29 @@ from eqdisc.cli import shared
 from eqdisc.options import split_words
 lazy from eqdisc.modelfile import replacing
 lazy from eqdisc_fields.discovery import discover_field
-lazy from eqdisc_fields.equation import FieldEquation, plot_maps
+lazy from eqdisc_fields.equation import FieldEquation
+lazy from eqdisc_fields.plots import plot_maps
 lazy from eqdisc_report.plots import save
 
 _FILE_HELP = "a NetCDF file or a Zarr store"
+_AS_IN_PYTHON = (
+    "inputs", "periodic", "dims", "velocity", "mask", "accuracy", "groups", "forces",
+    "energy_weight", "order", "degree", "nested", "galilean", "flux_form", "tie", "method",
+    "max_runs", "checkpoint", "isolate",
+)  # fmt: skip
 
 
 def _open(path: str) -> Any:
-
     try:
         return xarray.open_dataset(
             path, engine="zarr" if Path(path).is_dir() else "netcdf4", chunks={}
         )
     except (ValueError, KeyError) as error:
         raise eqdisc.DataError(f"cannot read {path}: {error}") from error
+
+
+def _accuracy(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 class Field:
@@ -63,15 +72,20 @@ class Field:
             metavar="W",
             help="of the energy transfer in the pick",
         )
-        add("--order", type=int, default=2, metavar="N", help="the highest derivative (default 2)")
+        add("--accuracy", type=_accuracy, metavar="N", help="of derivatives: 2, 4, 8 or spectral")
+        add("--groups", metavar="DIM", help="constants for each level of this dimension")
+        add("--order", type=int, metavar="N", help="the highest derivative (default 2)")
         add(
             "--degree",
             type=int,
-            default=2,
             metavar="N",
             help="the most factors in a term (default 2)",
         )
-        add("--nested", action="store_true", help="add advection terms and their derivatives")
+        add(
+            "--nested",
+            action=argparse.BooleanOptionalAction,
+            help="grow terms by nesting operators",
+        )
         add("--galilean", action="store_true", help="only terms that a uniform flow leaves alone")
         add(
             "--flux-form",
@@ -84,34 +98,32 @@ class Field:
             action="store_true",
             help="one set of coefficients for all components of a stress",
         )
+        add("--online", metavar="MODULE:FUNCTION", help="runs your model, and returns a cost")
+        add("--max-runs", type=int, default=40, metavar="N", help="of your model (default 40)")
+        add("--checkpoint", metavar="FILE", help="keep those runs, and carry on from them")
+        add("--isolate", action="store_true", help="run your model in a process of its own")
+        shared.add_cluster(parser)
         add("--json", action="store_true", help="print the model file")
         add("-o", "--output", metavar="FILE", help="save the model file")
         add("--plot", metavar="FILE", help="draw the truth, the prediction and their difference")
         shared.add_method(parser, default="stepwise")
         shared.add_budget(parser, seconds=30)
+        parser.set_defaults(time_limit=None)  # 30 s too, but for the runs of --online
 
     def run(self, args: argparse.Namespace) -> None:
-
-        shared.check_outputs([args.output, args.plot], args.files)
-        same = [
-            "inputs",
-            "periodic",
-            "dims",
-            "velocity",
-            "mask",
-            "forces",
-            "energy_weight",
-            "order",
-        ]
-        same += ["degree", "nested", "galilean", "flux_form", "tie", "method"]
-        settings = {key: getattr(args, key) for key in same} | shared.budget(args)
-        with shared.progress_line():
+        shared.check_outputs([args.output, args.plot, args.checkpoint], args.files)
+        if args.online and ":" not in args.online:
+            raise eqdisc.OptionError(f"--online takes MODULE:FUNCTION, not {args.online!r}")
+        settings = {key: getattr(args, key) for key in _AS_IN_PYTHON} | shared.budget(args)
+        with shared.cluster(args) as client, shared.progress_line():
             datasets = [_open(path) for path in args.files]
             result = discover_field(
                 datasets,
                 args.target,
                 intercept=not args.no_intercept,
                 options=dict(args.set),
+                online=shared.selection(args.online),
+                client=client,
                 **settings,
             )
         shared.show_notes(result.notes)
@@ -131,7 +143,6 @@ class PredictField:
         parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a NetCDF file")
 
     def run(self, args: argparse.Namespace) -> None:
-
         shared.check_outputs([args.output], [args.model, args.file])
         equations, dataset = eqdisc.load(args.model).model().equations, _open(args.file)
         if not isinstance(equations[0], FieldEquation):

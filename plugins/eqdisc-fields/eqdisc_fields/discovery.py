@@ -1,7 +1,10 @@
-"""`discover_field`: reading the request, and running a study for each target."""
+"""`discover_field`: a study for each target, and then the runs of the user's model."""
 
-import re
-from collections.abc import Mapping, Sequence
+import math
+import os
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -9,11 +12,54 @@ import xarray as xr
 
 import eqdisc
 from eqdisc import DataError, OptionError
-from eqdisc.options import configure, split_words
-from eqdisc_fields.equation import on_grid
-from eqdisc_fields.features import Menu
-from eqdisc_fields.grid import Grid, variable
-from eqdisc_fields.study import Study, Target
+from eqdisc.options import configure, describe_options, with_options
+from eqdisc_fields.equation import gathered
+from eqdisc_fields.grids.conventions import Conventions
+from eqdisc_fields.grids.recipes import MAX_ORDER
+from eqdisc_fields.request import Layout, Request
+from eqdisc_fields.search.front import Scribe
+from eqdisc_fields.search.regression import Rule
+from eqdisc_fields.search.study import Study
+from eqdisc_fields.search.vocabulary import Vocabulary
+lazy from eqdisc_fields.online.coupling import Coupling
+
+_SECONDS = 30.0
+_OFFLINE_SHARE = 0.1  # of the time, with online runs to come: they are the dearer part
+# Unexplained variance below which a closure is as good as it need be. More terms of a filter's
+# Taylor series would only chase it; a PDE's small terms are real.
+_GOOD_CLOSURE, _GOOD_PDE = 1.5e-3, 1e-6
+# Noise in a PDE's terms, unlike noise in its target, lets a false term explain a little of it.
+# With no more rows than this, a term must remove about a quarter of the error.
+_MOST_PDE_ROWS = 70
+
+
+@attrs.frozen(kw_only=True)
+class Stepwise:
+    """The options of the search that this package has of its own."""
+
+    max_terms: int = eqdisc.option(10, "the most terms", low=1)
+    beam: int = eqdisc.option(12, "sets of terms kept at each size", low=1)
+    depth: int = eqdisc.option(12, "the most operators in a grown term", low=1, high=30)
+
+
+@attrs.frozen(kw_only=True)
+class _Settings:
+    """The arguments of `discover_field` that shape the search, checked."""
+
+    order: int | None = eqdisc.option(None, "of derivatives", kind=int, low=0, high=MAX_ORDER)
+    degree: int | None = eqdisc.option(None, "the most factors", kind=int, low=1, high=4)
+    nested: bool | None = eqdisc.option(None, "grow terms", kind=bool)
+    energy_weight: float = eqdisc.option(1.0, "of the transfer", low=0, high=1e6)
+    time_limit: float | None = eqdisc.option(None, "seconds", kind=float, low=1e-3)
+    max_evaluations: int | None = eqdisc.option(None, "terms to try", kind=int, low=1)
+    max_runs: int = eqdisc.option(40, "of the user's model", low=1)
+    random_state: int = eqdisc.option(0, "the seed", low=0)
+    galilean: bool
+    intercept: bool
+    flux_form: bool
+    tie: bool
+    forces: str | None
+    is_coupled: bool
 
 
 def discover_field(
@@ -25,9 +71,11 @@ def discover_field(
     dims: Sequence[str] | None = None,
     velocity: Sequence[str] | None = None,
     mask: str | None = None,
-    order: int = 2,
-    degree: int = 2,
-    nested: bool = False,
+    accuracy: int | str | None = None,
+    groups: str | None = None,
+    order: int | None = None,
+    degree: int | None = None,
+    nested: bool | None = None,
     galilean: bool = False,
     intercept: bool = True,
     flux_form: bool = False,
@@ -36,80 +84,133 @@ def discover_field(
     energy_weight: float = 1.0,
     method: str | eqdisc.Regressor = "stepwise",
     options: Mapping[str, Any] | None = None,
-    time_limit: float | None = 30,
+    time_limit: float | None = None,
     max_evaluations: int | None = None,
+    online: Callable[[Any], float] | None = None,
+    max_runs: int = 40,
+    checkpoint: str | os.PathLike[str] | None = None,
+    isolate: bool = False,
+    client: Any = None,
     n_jobs: int = 1,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> Any:
     """A `Result` for the target, or `Results` for several. See `docs/fields.md`."""
+    started = time.monotonic()
     datasets = [dataset] if isinstance(dataset, xr.Dataset) else list(dataset)
     if not datasets or not all(isinstance(own, xr.Dataset) for own in datasets):
         raise DataError("give an xarray Dataset, or a list of them")
-    if not (order in range(7) and degree in range(1, 5)):
-        raise OptionError("order must be from 0 to 6, and degree from 1 to 4")
-    names = [target] if isinstance(target, str) else list(target)
-    first, rated = datasets[0], [re.fullmatch(r"d(.+)/dt|(.+)_t", name) for name in names]
-    likes = [
-        name if name in first or not m else m[1] or m[2]
-        for name, m in zip(names, rated, strict=True)
-    ]
-    grid = Grid.of(first, likes[0], split_words(periodic), split_words(dims), mask)
-    targets = [_read_target(name, like, grid) for name, like in zip(names, likes, strict=True)]
-    given = split_words(inputs) or [
-        str(name) for name in first.data_vars if name not in (*names, mask)
-    ]
-    scalars = [name for name in given if variable(first, name).ndim == 0]
-    scalars = [
-        name for name in scalars if len({float(variable(own, name)) for own in datasets}) > 1
-    ]
-    fields = [name for name in given if first[name].ndim]
-    for own in datasets:
-        for name in (*fields, *likes):
-            grid.field(own, name)
-    along = dict(zip(grid.space, split_words(velocity) or "uvw", strict=False))
-    along = along if velocity or set(along.values()) <= set(fields) else {}
-    if (galilean or tie) and (
-        len(along) < len(grid.space) or not set(along.values()) <= set(fields)
-    ):
+    if not (names := [target] if isinstance(target, str) else list(dict.fromkeys(target))):
+        raise OptionError("name a target")
+    if online is None and (checkpoint or isolate or client is not None):
+        raise OptionError("checkpoint, isolate and client are for the runs of online")
+    seed = secrets.randbits(32) if random_state is None else random_state
+    settings = _Settings(
+        order=order, degree=degree, nested=nested, energy_weight=energy_weight,
+        time_limit=time_limit, max_evaluations=max_evaluations, max_runs=max_runs,
+        random_state=seed, galilean=galilean, intercept=intercept, flux_form=flux_form,
+        tie=tie, forces=forces, is_coupled=online is not None,
+    )  # fmt: skip
+    known = list(map(Conventions.of, datasets))
+    request = Request(
+        known, names, inputs, periodic, dims, velocity, mask, groups, accuracy, forces
+    )
+    layouts = list(map(request.layout, names))
+    teams = [layouts] if tie else [[layout] for layout in layouts]
+    own, regressor = _method(method, options or {}, settings, bool(groups or online))
+    studies = [_study(team, settings, own, regressor) for team in teams]
+
+    seconds = time_limit or (None if max_evaluations else _SECONDS)
+    if online is not None and time_limit:
+        seconds = max(_OFFLINE_SHARE * time_limit, min(_SECONDS, time_limit / 2))
+    limits = {"max_evaluations": max_evaluations, "n_jobs": n_jobs}
+
+    def search() -> list[Any]:
+        return [study.search(seconds and seconds / len(studies), limits) for study in studies]
+
+    labels = layouts[0].labels
+    if online is None:
+        found = search()
+    else:
+        deadline = started + (time_limit or math.inf)
+        coupling = Coupling(online, max_runs, deadline, n_jobs, isolate, client, checkpoint)
+        found = coupling.tuned(studies, search, labels)
+    origin = {
+        "method": "stepwise",
+        "options": describe_options(own),
+        "time_limit": describe_options(time_limit),
+        "max_evaluations": describe_options(max_evaluations),
+        "random_state": int(seed),
+        "versions": {"eqdisc": eqdisc.__version__},
+    }
+    results = {}
+    for findings in found:
+        for member in findings.study.members:
+            scribe, spent = Scribe(findings, member, labels), round(time.monotonic() - started, 3)
+            told = {**(findings.origin or origin), "seconds": spent}
+            results[scribe.target.name] = scribe.result(findings, told)
+    return gathered(results)
+
+
+def _method(
+    method: Any, options: Mapping[str, Any], settings: _Settings, needs_terms: bool
+) -> tuple[Stepwise, Any]:
+    """The options of this package's search, and any other regressor that is to choose."""
+    if method == "stepwise":
+        return with_options(Stepwise(), options, "stepwise"), None
+    regressor = configure(method, None, options, eqdisc.default_registry())
+    if isinstance(regressor, eqdisc.SparseRegressor):
+        intercept = settings.intercept and not (settings.flux_form or settings.tie)
+        return Stepwise(), attrs.evolve(regressor, library="identity", intercept=intercept)
+    if settings.flux_form or settings.tie or needs_terms or not settings.intercept:
+        raise OptionError(
+            f"{method} does not support flux_form, tie, groups, online or no intercept: they need "
+            "a sparse method"
+        )
+    return Stepwise(), regressor
+
+
+def _study(team: Sequence[Layout], settings: _Settings, own: Stepwise, regressor: Any) -> Study:
+    first, order, degree, nested = team[0], settings.order, settings.degree, settings.nested
+    grid, target, tie = first.grid, first.target, settings.tie
+    if (settings.galilean or tie) and len(grid.velocity) < len(grid.space):
         raise OptionError(
             "galilean and tie need an input for the velocity along each axis: give velocity"
         )
-
-    regressor = configure(method, None, options or {}, eqdisc.default_registry())
-    if isinstance(regressor, eqdisc.SparseRegressor):
-        regressor = attrs.evolve(
-            regressor, library="identity", intercept=intercept and not (flux_form or tie)
-        )
-    elif flux_form or tie or not intercept:
-        raise OptionError(
-            f"{method} does not support flux_form, tie or no intercept: they need a sparse method"
-        )
-    if tie and (flux_form or nested or not all(own.component for own in targets)):
+    if tie and (settings.flux_form or nested or not all(one.target.component for one in team)):
         raise OptionError(
             "tie takes components named like tau_xy, and neither flux_form nor nested"
         )
-
-    budget = {"max_evaluations": max_evaluations, "n_jobs": n_jobs, "random_state": random_state}
-    menu = Menu(grid, fields, along, order, degree, nested, galilean)
-    results: dict[str, eqdisc.Result] = {}
-    for together in [targets] if tie else [[own] for own in targets]:
-        study = Study(
-            datasets,
-            together,
-            menu,
-            scalars,
-            flux_form,
-            tie,
-            forces,
-            isinstance(regressor, eqdisc.SparseRegressor),
-        )
-        results |= study.run(regressor, time_limit, budget, energy_weight)
-    return on_grid(results)
-
-
-def _read_target(name: str, like: str, grid: Grid) -> Target:
-    if name != like and "t" not in grid.axes:
-        raise DataError(f"{name} needs a dimension called t or time")
-    letters = tuple(name.rpartition("_")[2]) if "_" in name else ()
-    is_stress = name == like and len(letters) == 2 and set(letters) <= set(grid.space)
-    return Target(name, like if name == like else ["d", "t", 1, like], like, letters * is_stress)
+    is_linear = regressor is None or isinstance(regressor, eqdisc.SparseRegressor)
+    if nested is None and (
+        tie or target.is_rate or not is_linear or (order, degree) != (None, None)
+    ):
+        nested = False
+    vocabulary = Vocabulary(
+        grid,
+        first.fields,
+        first.scalars,
+        order=2 if order is None else order,
+        degree=degree or 2,
+        grown_degree=max(degree or 4, 2),  # advection is a product of two
+        depth=own.depth,
+        galilean=settings.galilean,
+        flux_form=settings.flux_form,
+        intercept=settings.intercept and not (settings.flux_form or tie),
+        extras=[("d", "t", 1, target.like)] if target.is_rate and target.recipe[2] == 2 else [],
+    )
+    good_enough = (_GOOD_PDE, _MOST_PDE_ROWS) if target.is_rate else (_GOOD_CLOSURE,)
+    rule = Rule(own.max_terms, own.beam, settings.energy_weight, *good_enough)
+    sources = [source for member, one in enumerate(team) for source in one.sources(member)]
+    forces, seed = settings.forces, settings.random_state
+    return Study(
+        sources,
+        first.inputs,
+        vocabulary,
+        rule,
+        tie,
+        nested,
+        forces,
+        regressor,
+        seed,
+        settings.is_coupled,
+    )

@@ -1,0 +1,1 @@
+"""Code that takes the fields and computes their derivatives, round the renderers' own functions."""

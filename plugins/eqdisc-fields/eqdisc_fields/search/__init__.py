@@ -1,0 +1,1 @@
+"""The offline search: from windows of the data to a front of equations."""
