@@ -152,11 +152,8 @@ def _concluded(
             place = forms[run.form].places[index]
             fits[place] = forms[run.form].turned(run.knobs)[index]
             details[place] = {"online_cost": run.cost if math.isfinite(run.cost) else None}
-        changes = {
-            "fits": fits,
-            "pick": place,
-            "details": details,
-            "notes": [*findings.notes, *notes],
-        }
-        concluded.append(attrs.evolve(findings, **changes))
+        remarks = [*findings.notes, *notes]
+        concluded.append(
+            attrs.evolve(findings, fits=fits, pick=place, details=details, notes=remarks)
+        )
     return concluded
