@@ -36,6 +36,15 @@ class Choice:
         return isinstance(self.model, Gaussian) and self.model.floor < math.inf
 
     @property
+    def kind(self) -> str:
+        """How its errors grow: it is the same for a model and its robust variants."""
+        return (
+            ("level", "growing")[self.is_growing]
+            if isinstance(self.model, Gaussian)
+            else self.family
+        )
+
+    @property
     def is_robust(self) -> bool:
         return self.with_outliers or isinstance(self.model, Student)
 

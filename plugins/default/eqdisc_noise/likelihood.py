@@ -25,6 +25,7 @@ _PLAIN = Choice(Gaussian(), "gaussian")
 _MEMORY_NATS = 3.0  # to state a correlation: chance gains as much once in 140 tries
 _CHANCE_NATS = 2.0  # the most that a constant commonly gains from white noise
 _MAX_INFLATION = 20.0  # past it, the residual is a missing term rather than noise
+_TRIAL_ROWS = 2500  # at which a model's price for each row is far above chance
 _OUTLIER_NATS = 3.0  # for each, beside its place and its value
 _OUTLIER_WEIGHT = 1e-30  # not 0, so that a weight can be divided by
 _LIGHT_TAILS = 0.75  # a mean error over its root mean square: a Gaussian has 0.8
@@ -129,11 +130,27 @@ class NoiseLikelihood(Likelihood):
             nats, weights, self.sigma, is_exact=is_exact, details=Details(_PLAIN, predicted)
         )
 
+    def _contenders(self, predicted: Array) -> list[tuple[Choice, Gauge]]:
+        """On many rows, some of them settle how the errors grow, and only that is tried on all."""
+        if self.request or len(predicted) < 2 * _TRIAL_ROWS:
+            return self._gauges
+        likeliest = self._trial._likeliest(predicted[self._tried_rows]).details.choice
+        kinds = {_PLAIN.kind, likeliest.kind}
+        return [(choice, gauge) for choice, gauge in self._gauges if choice.kind in kinds]
+
+    @property
+    def _tried_rows(self) -> slice:
+        return slice(None, None, len(self._rows.y) // _TRIAL_ROWS)
+
+    @cached_property
+    def _trial(self) -> Self:
+        return self.on(self._rows.take(self._tried_rows))
+
     def _likeliest(self, predicted: Array) -> Misfit:
         _, y, weights = self._rows
         found: list[tuple[float, Choice, Misfit]] = []
         plain: dict[float, Misfit] = {}
-        for choice, gauge in self._gauges:
+        for choice, gauge in self._contenders(predicted):
             if choice.is_robust:
                 misfit = self._robust(choice, gauge, predicted, plain.get(choice.model.floor))
             elif type(choice.model) is Gaussian:
