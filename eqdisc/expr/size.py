@@ -22,16 +22,18 @@ from eqdisc.expr.tree import (
 # published equations; only their differences matter.
 _OPERATOR_NATS = 1.0
 _SIGN_NATS = 0.3  # a product that is only a minus sign, or a power that is only a division
-_FUNCTION_NATS = {"exp": 2.5, "log": 2.3, "min": 2.5, "max": 2.5, "where": 6.0}
+_FUNCTION_NATS = {"exp": 2.5, "log": 2.0, "min": 2.5, "max": 2.5, "where": 6.0}
 _OTHER_FUNCTION_NATS = 3.3
 _DEFINED_NATS = 1.5  # the user has said that it is likely
 _NESTED_NATS = 2.5  # more for a smooth function within another, which bends to any noise
 _WARPED_NATS = (
     2.0  # more for each root or real power in a wave, whose cycles could then fall anywhere
 )
+_BRACKET_NATS = 0.7  # more for a sum under a power, with which any curve can be bent to shape
+_OFFSET_NATS = 1.5  # a fitted offset: laws seldom have one, and measurements often do
 _PLANE_NATS = 1.0
 # A power beyond these is an exponential or a logarithm in disguise; a steep one pays per doubling.
-_STEEP_POWER, _FLAT_POWER, _DISGUISE_NATS = 6.0, 0.15, 5.0
+_STEEP_POWER, _FLAT_POWER, _DISGUISE_NATS = 6.0, 0.15, 6.0
 _WAVES = ("sin", "cos", "tan")
 _PIECEWISE = ("abs", "min", "max", "where", "select")
 _DECIMAL_NATS = 2.0  # the sign and the exponent of a number that has no name
@@ -84,10 +86,13 @@ def structure_nats(expr: Expr, n_inputs: int) -> float:
     scalings = sum(c.free and (bool(factors) or len(parts) == 1) for c, factors in parts)
     nats = _nats(expr, n_inputs) - scalings * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
     bodies = [factors for _, factors in parts if factors]
+    nats -= (_INNER_CONSTANT_NATS - _OFFSET_NATS) * (
+        0 < len(bodies) < len(parts) and parts[-1][0].free
+    )
     if bodies and all(len(factors) == 1 and isinstance(factors[0], Var) for factors in bodies):
         # A plane is the common form where there is no neat law: only its inputs need naming.
         choices = n_inputs * math.comb(n_inputs, min(len(bodies), n_inputs // 2))
-        offset = _INNER_CONSTANT_NATS * (len(parts) > len(bodies) == 1)
+        offset = _OFFSET_NATS * (len(parts) > len(bodies) == 1)
         return min(nats, _PLANE_NATS + math.log(choices) + offset + _COEFFICIENT_NATS * len(parts))
     return nats
 
@@ -106,6 +111,7 @@ def _nats(expr: Expr, n_inputs: int, within: str = "") -> float:
         own = max(_OPERATOR_NATS * (len(args) - 1), _SIGN_NATS)
         own += _DISGUISE_NATS * (size < _FLAT_POWER or size > _STEEP_POWER)
         own += _DISGUISE_NATS * math.log2(max(size / _STEEP_POWER, 1))
+        own += _BRACKET_NATS * (name == "pow" and is_call(expr.args[0], "add"))
         own += _WARPED_NATS * (within in _WAVES and size % 1 != 0)
     elif isinstance(name, Definition):
         own = _DEFINED_NATS

@@ -55,11 +55,12 @@ def _blemishes(expr: Expr) -> float:
         )
     if not isinstance(expr, Call):
         return 0.0
-    hides_bound = expr.operator == "mul" and _has_bound(expr.args[-1])
+    hides_bound = int(expr.operator == "mul" and _has_bound(expr.args[-1]))
     base, exponent = split_power(expr)
     roundabout = (is_call(base, "exp") and base is not expr) or (
         is_call(base, "tanh") and exponent.value < 0
     )
+    hides_bound += expr.operator == "min" and ZERO in expr.args  # a hinge is read as a `max`
     return hides_bound + _ROUNDABOUT_BLEMISH * roundabout + sum(map(_blemishes, expr.args))
 
 

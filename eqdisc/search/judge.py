@@ -9,7 +9,7 @@ import numpy as np
 from eqdisc.data.likelihood import Likelihood, Misfit
 from eqdisc.data.problem import Problem
 from eqdisc.data.rows import Rows
-from eqdisc.expr import Call, Expr, is_call, is_plane, split_power, structure_nats, walk
+from eqdisc.expr import Call, Expr, inputs_of, is_call, is_plane, split_power, structure_nats, walk
 from eqdisc.knowledge import FORBIDDEN_NATS, Knowledge
 from eqdisc.numerics import (
     Array,
@@ -124,7 +124,8 @@ class Judge:
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
         penalty = self._penalty(fit.expr, misfit) + self.knowledge.nats(fit.expr)
         if is_plane(fit.expr):
-            penalty -= _PLANE_NATS + np.minimum(_SHARED_DIGITS * digits, _MAX_SHARED_NATS).sum()
+            slopes = digits[: len(inputs_of(fit.expr))]
+            penalty -= _PLANE_NATS + np.minimum(_SHARED_DIGITS * slopes, _MAX_SHARED_NATS).sum()
         return Candidate(fit, predicted, misfit, digits, structure, penalty, len(predicted))
 
     @cached_property

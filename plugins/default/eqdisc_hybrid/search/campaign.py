@@ -41,6 +41,7 @@ _SHORT_COST, _EXACT_FITS = 18, 400
 _LEAST_FITS, _NOISY_FITS = 8000, 170
 _EFFORT_SHARE = 1.3  # and the search goes on for a share of what it took to find it
 _MAX_DOUBT = 3.0  # it stands up to this much longer if the rows are too few to show structure
+_LAW_COMPLEXITY, _FIRM_FITS = 25, 4000  # few laws are longer; and about two epochs of growth
 _UNTIMED_FITS = 500_000  # for a pick that leaves more than noise, if there is no time limit
 
 
@@ -168,16 +169,21 @@ class _Campaign:
 
         While a law is sought, the best is the hall's own: the host is slow to polish long forms.
         """
-        if best is None or best.shape == self.followed.get(is_pick):
-            return
-        self.followed[is_pick], weights = best.shape, self.pool.noise_weights
-        self.pick, self.picked_at = best, self.run.evaluations
-        self.pool.study(best)
+        weights = self.pool.noise_weights
+        if best is not None and best.shape != self.followed.get(is_pick):
+            self.followed[is_pick], self.pick, self.picked_at = (
+                best.shape,
+                best,
+                self.run.evaluations,
+            )
+            self.pool.study(best)
         self._change_course(weights)
 
     def _change_course(self, weights: Array) -> None:
         """Plan anew if the mood has changed, and review on other rows if it or `weights` has."""
-        if new_mood := self.planner.reconsider():
+        is_short = self.pick is not None and complexity(self.pick) <= _LAW_COMPLEXITY
+        is_firm = is_short and self.run.evaluations > self.picked_at + _FIRM_FITS
+        if new_mood := self.planner.reconsider(is_firm):
             self.pipeline.drop()
         reweighed = np.median(np.abs(np.log(self.pool.noise_weights / weights))) > _SAME_WEIGHTS
         if new_mood or (reweighed and self.planner.mood in (Mood.ROUGH, Mood.SETTLED)):

@@ -25,6 +25,7 @@ _GROWTH_ROOM = 16  # cost: a whole peak or wave, with a factor
 _ROOM_BY_AGE = 3  # cost for each epoch so far: early on, a long form only approximates
 _PREDICTOR_COST = 60  # a full pool nearly always supports this much, so growth starts there
 _FIRST_SUM_COST = 60  # five peaks; longer sums are slow to fit, and must wait their turn
+_COST_PER_NODE = 2.0  # at most, in a form with its constants free
 _PEAKED_INPUTS = 2  # with more, a law is seldom a sum of peaks
 
 # A colony's rows are one of these counts. Exact data need few, and fits are then quick.
@@ -34,6 +35,7 @@ _VERY_NOISY_ROWS = 256, 384, 512, 1000
 _VERY_NOISY = 0.04  # noise as a share of the target, from which on the last are needed
 _CORNER_ROWS = 32  # a few for each constant of a short law
 _ROWS_PER_INPUT = 4  # at the least, or a plane would pass through them all
+_PREDICTOR_SHARE = 0.125  # of the pool: on fewer, terms that the pool supports would not show
 _MAX_ROWS = 1024  # a fit on more leaves the processor's cache
 _CLEAN_REVIEW_ROWS, _NOISY_REVIEW_ROWS = 256, 1000  # a few times what a colony saw
 _PLAIN_ROWS = 60  # with fewer, a coefficient is near 1 by chance
@@ -86,13 +88,18 @@ class Planner:
     def _has_noise(self) -> bool:
         return self.mood in (Mood.ROUGH, Mood.SETTLED)
 
-    def reconsider(self) -> bool:
-        """Set the mood from the pool's latest study. Returns whether it has changed."""
+    def reconsider(self, is_firm: bool) -> bool:
+        """Set the mood from the pool's latest study. Returns whether it has changed.
+
+        A pick `is_firm` if it is short and has long resisted growth, as a noisy law would.
+        """
         pool, regimes, before = self._pool, self._regimes, self.mood
         if pool.exact or pool.noise_share < pool.sharpness:  # or exact but for a few rows
             self.mood = Mood.EXACT
         elif regimes.is_promising and not pool.noisy:
             self.mood = Mood.PIECEWISE
+        elif pool.noisy and is_firm:
+            self.mood = Mood.SETTLED
         elif pool.rough and (pool.noisy or pool.likeness < _STRUCTURE):
             self.mood = Mood.ROUGH
         elif pool.noisy:
@@ -151,7 +158,8 @@ class Planner:
         best = veterans.records["cost"][0] if len(veterans.records) else 0.0
         cap = self._rng.uniform(*recipe.caps)
         if recipe.grows:
-            start = _PREDICTOR_COST * len(self._pool) / POOL_ROWS if recipe.style.tame else 0.0
+            start = _PREDICTOR_COST * len(self._pool) / POOL_ROWS
+            start *= recipe.style.tame and not self._pool.noisy
             limit = math.inf if recipe.style.tame else recipe.caps[0] + _ROOM_BY_AGE * self.epoch
             cap = np.clip(min(max(best, start) + _GROWTH_ROOM, limit), *recipe.caps)
         elif recipe.style.family and self.is_seeking:
@@ -160,6 +168,10 @@ class Planner:
             cap = min(cap, best) if recipe.source != "all" else best
         elif self.mood is Mood.SETTLED and len(self._pool) >= TELLING_ROWS:
             cap = max(best + self._rng.uniform(*_CORRECTION_ROOM), _LEAST_CAP)
+        if len(self._guesses) and recipe is recipes.FRESH:
+            cap = max(
+                cap, _COST_PER_NODE * self._guesses["index"][:, 0].max() + _CORRECTION_ROOM[0]
+            )
         most = max(len(self._pool), _LEAST_CAP + _GROWTH_ROOM)  # a constant for every few rows
         return float(min(cap, most, self._pool.codec.known.max_complexity or math.inf))
 
@@ -171,6 +183,7 @@ class Planner:
         if recipe.source == "corner" or recipe.style.tame or not self.epoch:
             count = _CORNER_ROWS if recipe.source == "corner" else _CLEAN_ROWS[0]
         count = max(count, _ROWS_PER_INPUT * len(pool.inputs), int(recipe.rows_per_cost * cap))
+        count = max(count, int(_PREDICTOR_SHARE * len(pool))) if recipe.style.tame else count
         weights = pool.rows.weights if self.epoch and rng.integers(2) else pool.relative_weights
         weights = pool.noise_weights if self._has_noise or recipe.style.tame else weights
         if recipe.source == "all":
