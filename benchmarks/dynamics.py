@@ -4,19 +4,19 @@
     python benchmarks/dynamics.py --million
 
 Each draw is a fresh system with random terms and constants. A recovery is exact if every rate has
-just the true terms, each within 10%. pysindy fits a grid of settings and is tuned with the truth
-in hand: by the one setting that does best on each kind, and by the best for each single record.
+just the true terms, each within 10%. pysindy fits 48 settings, and is tuned with the truth in hand:
+by the one setting that does best on each kind, and by the best for each single record.
 """
 
 import argparse
 import itertools
 import time
 import warnings
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+import pysindy
 import sympy
 from eqdisc_dynamics import discover_ode
 from measuring import gauge
@@ -24,9 +24,10 @@ from scipy.integrate import odeint
 from scipy.signal import savgol_filter
 
 x, y, z, u = SYMBOLS = sympy.symbols("x y z u")
-SETTINGS = list(
-    itertools.product(("weak", "ensemble", "both"), (2, 3), (0.03, 0.1, 0.3), (False, True))
-)
+DEGREES = (2, 3)
+OPTIMISERS = list(itertools.product((False, True), (0.03, 0.1, 0.3), (False, True)))
+"""Whether it is an ensemble, the threshold, and whether the columns are normalised."""
+ROW = "{:9}{:7.0f}{:9.1f} |{:17.0f}{:11.0f}{:9.1f}"
 
 
 class Case(NamedTuple):
@@ -51,7 +52,7 @@ def predation(rng):
 
 
 def long(rng):
-    rates, t = predation(rng), np.linspace(0, 40, 50_000)
+    rates, t = predation(rng), np.linspace(0, 40, 20_000)
     return Case(rates, [t], [noisy(rng, solve(rates, rng.uniform(2, 3, 2), t), 0.1)])
 
 
@@ -132,73 +133,75 @@ def with_eqdisc(case):
     ]
 
 
-def with_pysindy(case, method, degree, threshold, normalise):
-    import pysindy
+class Features(pysindy.STLSQ):
+    """Keeps the regression that pysindy sets up, so that tuning need not set it up again."""
 
+    def fit(self, x, y):
+        self.problem = x, y
+        return super().fit(x, y)
+
+
+def pysindy_problem(case, weak, degree):
+    """The library's columns, the rates, and the terms."""
     runs, t = case.runs, case.times[0]
     if runs[0].shape[1] < len(case.rates):  # it is told of the missing state, and given it
         runs = [np.hstack([run, savgol_filter(run, 21, 4, 1, t[1], axis=0)]) for run in runs]
     library = pysindy.PolynomialLibrary(degree)
-    optimiser = pysindy.STLSQ(threshold, alpha=1e-6, normalize_columns=normalise)
-    if method != "ensemble":
+    if weak:
         library = pysindy.WeakPDELibrary(library, spatiotemporal_grid=t, K=200)
-    if method != "weak":
-        optimiser = pysindy.EnsembleOptimizer(optimiser, bagging=True, n_models=20)
     smooths = len(t) > 250 and not case.forcing
     slopes = pysindy.SmoothedFiniteDifference() if smooths else pysindy.FiniteDifference()
     names = [*"xyz"[: len(case.rates)], *"u" * bool(case.forcing)]
-    model = pysindy.SINDy(optimiser, library, slopes)
+    model = pysindy.SINDy(Features(max_iter=1), library, slopes)
     model.fit(runs, case.times, u=case.forcing, feature_names=names)
-    return model.coefficients(), model.get_feature_names()
+    return *model.optimizer.problem, model.get_feature_names()
+
+
+def timed(function, *args):
+    started = time.perf_counter()
+    return function(*args), time.perf_counter() - started
 
 
 def trial(kind, seed):
-    """Whether eqdisc and each setting of pysindy recover one fresh system, and their seconds."""
+    """For eqdisc and each setting of pysindy, whether it recovers a fresh system; and seconds."""
     warnings.simplefilter("ignore")
     case = kind(np.random.default_rng([seed, KINDS.index(kind)]))
-    started = time.perf_counter()
-    found = with_eqdisc(case)
-    outcomes = {"eqdisc": (time.perf_counter() - started, is_exact(found, case.rates))}
-    for setting in SETTINGS:
-        np.random.seed(seed)  # noqa: NPY002 - pysindy draws from the global generator
-        started = time.perf_counter()
-        try:
-            factors, names = with_pysindy(case, *setting)
-        except ValueError, IndexError:  # the weak form needs runs of one length
-            factors, names = [], []
-        seconds = time.perf_counter() - started
+    found, ours = timed(with_eqdisc, case)
+    exact, theirs = [is_exact(found, case.rates)], 0.0
+    np.random.seed(seed)  # noqa: NPY002 - pysindy draws from the global generator
+    for weak, degree in itertools.product((True, False), DEGREES):
+        if weak and len({t.tobytes() for t in case.times}) > 1:  # it takes one grid for all runs
+            exact += [False] * len(OPTIMISERS)
+            continue
+        (columns, rates, names), seconds = timed(pysindy_problem, case, weak, degree)
         terms = [sympy.sympify(name.replace(" ", "*").replace("^", "**")) for name in names]
-        found = [sum(f * term for f, term in zip(row, terms, strict=True) if f) for row in factors]
-        outcomes[setting] = seconds, is_exact(found, case.rates)
-    return outcomes
+        theirs += seconds
+        for bagged, threshold, normalise in OPTIMISERS:
+            optimiser = pysindy.STLSQ(threshold, alpha=1e-6, normalize_columns=normalise)
+            if bagged:
+                optimiser = pysindy.EnsembleOptimizer(optimiser, bagging=True, n_models=10)
+            theirs += timed(optimiser.fit, columns, rates)[1]
+            sums = [sympy.Add(*(row * terms)[row != 0]) for row in np.asarray(optimiser.coef_)]
+            exact.append(is_exact(sums, case.rates))
+    return exact, ours, theirs
 
 
 def warm_up():
-    """Load the compiled kernels and both libraries, which is not timed."""
-    trial(held, 10**6)
+    """Load the compiled kernels, which is not timed."""
     discover_ode(np.arange(30.0), np.tanh(np.arange(30.0) / 9) ** 1.3, time_limit=1)
 
 
 def compare(draws, seed, jobs):
-    trials, rows = list(itertools.product(KINDS, range(seed, seed + draws))), defaultdict(list)
+    seeds, table = range(seed, seed + draws), {}
+    print("kind      eqdisc  seconds | pysindy: by kind  by record  seconds")
     with ProcessPoolExecutor(jobs, initializer=warm_up) as pool:
-        for (kind, _), found in zip(
-            trials, pool.map(trial, *zip(*trials, strict=True)), strict=True
-        ):
-            rows[kind.__name__].append([found[key] for key in ("eqdisc", *SETTINGS)])
-    print(
-        "kind      eqdisc  seconds | pysindy: by kind  by record  seconds: all settings  the best"
-    )
-    table = {}
-    for name, own in rows.items():
-        seconds, exact = np.moveaxis(np.array(own, float), -1, 0)
-        best = 1 + exact[:, 1:].sum(axis=0).argmax()
-        ours = exact[:, 0].sum(), seconds[:, 0].sum()
-        theirs = exact[:, best].sum(), exact[:, 1:].any(axis=1).sum()
-        table[name] = (*ours, *theirs, seconds[:, 1:].sum(), seconds[:, best].sum())
-    table[f"all {len(trials)}"] = np.sum(list(table.values()), axis=0)
-    for name, row in table.items():
-        print("{:9}{:7.0f}{:9.1f} |{:17.0f}{:11.0f}{:23.1f}{:10.1f}".format(name, *row))
+        trials = {kind: [pool.submit(trial, kind, own) for own in seeds] for kind in KINDS}
+        for kind, own in trials.items():
+            exact, ours, theirs = map(np.array, zip(*(one.result() for one in own), strict=True))
+            peer = exact[:, 1:].sum(axis=0).max(), exact[:, 1:].any(axis=1).sum(), theirs.sum()
+            table[kind] = exact[:, 0].sum(), ours.sum(), *peer
+            print(ROW.format(kind.__name__, *table[kind]), flush=True)
+    print(ROW.format(f"all {draws * len(KINDS)}", *np.sum(list(table.values()), axis=0)))
 
 
 def million():

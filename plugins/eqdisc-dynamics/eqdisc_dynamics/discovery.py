@@ -21,6 +21,7 @@ from eqdisc_dynamics.likelihood.fit import Fit, fit_system
 from eqdisc_dynamics.reading import read_record
 from eqdisc_dynamics.record import Record
 from eqdisc_dynamics.results import as_system
+from eqdisc_dynamics.search.contest import Contest
 from eqdisc_dynamics.search.known import Prior
 from eqdisc_dynamics.search.order import find_system
 from eqdisc_dynamics.search.pick import pick, with_unit_coefficients
@@ -60,8 +61,6 @@ def discover_ode(
     started, registry = time.monotonic(), eqdisc.default_registry()
     if time_limit is not None and not time_limit > 0:
         raise eqdisc.OptionError(f"time_limit must be positive, not {time_limit!r}")
-    if time_limit is None and max_evaluations is None:
-        raise eqdisc.OptionError("give a time_limit or max_evaluations")
     if order not in (None, 1, 2):
         raise eqdisc.OptionError(f"order must be 1, 2 or None, not {order!r}")
     if not isinstance(stochastic, bool | None):
@@ -72,6 +71,9 @@ def discover_ode(
     if isinstance(method, str) and issubclass(registry.regressors[method], eqdisc.SparseRegressor):
         library = library or (options or {}).get("library") or "polynomial"
     regressor = configure(method, library, options or {}, registry)
+    is_sparse = isinstance(regressor, eqdisc.SparseRegressor)
+    if time_limit is None and max_evaluations is None and not is_sparse:
+        raise eqdisc.OptionError("give a time_limit or max_evaluations")
     record, notes = read_record(t, states, forcing, names, runs, units)
     given = _given_holds(hold, record.names[record.n_states :])
     holds = (given.get(k) or likely_hold(column) for k, column in enumerate(record.given.T))
@@ -109,6 +111,15 @@ def _fit(record: Record, settings: Settings, run: eqdisc.Run) -> Fit:
     with run.share(_SAMPLE_SHARES[many is not record]) as part:
         contest = find_system(few, settings, part)
     fit = pick(contest)
+    try:
+        return fit if run.interrupted else _revised(fit, contest, many, record, run)
+    except KeyboardInterrupt:
+        run.interrupted = True
+        return fit
+
+
+def _revised(fit: Fit, contest: Contest, many: Record, record: Record, run: eqdisc.Run) -> Fit:
+    """`many` is as much of the record as can be held at once."""
     record, many = (long_records.like(own, fit) for own in (record, many))
     is_all = len(many.t) == len(record.t)
     path = long_records.path_through(many, fit, long_records.stride(many))

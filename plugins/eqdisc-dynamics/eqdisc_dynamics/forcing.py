@@ -49,8 +49,8 @@ class Forcing:
 def filled(t: Array, values: Array, hold: str) -> Array:
     """One run of one input with its missing values made up, as its `hold` would have them."""
     known = np.flatnonzero(~np.isnan(values))
-    if len(known) == len(t):
-        return values
+    if len(known) in (0, len(t)):
+        return np.nan_to_num(values)
     if hold == SMOOTH and len(known) > 2:
         return CubicSpline(t[known], values[known])(t.clip(*t[known[[0, -1]]]))
     if hold in (SMOOTH, LINEAR):

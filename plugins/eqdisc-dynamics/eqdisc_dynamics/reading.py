@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 from scipy import ndimage
 
@@ -61,7 +62,7 @@ def read_record(
         if place >= count and not counts.all():
             raise DataError(f"run {counts.argmin() + 1} has no value of the forcing {name!r}")
         if place >= count and (missing := len(times) - int(counts.sum())):
-            notes.append(f"Filled in {missing} missing values of {name!r} from those beside them.")
+            notes.append(f"The forcing {name!r} has {missing} missing values.")
     variables = tuple(
         Variable(name, float(np.nanmin(column)), float(np.nanmax(column)), first.units[name])
         for name, column in zip(first.names, values.T, strict=True)
@@ -69,7 +70,7 @@ def read_record(
     measured, given = values[:, :count], values[:, count:]
     holds, sizes = (SMOOTH,) * given.shape[1], variation(measured)
     record = Record(times, measured, given, firsts, variables, sizes, holds, (), first.time_unit)
-    return record.take(slice(None), _gaps(record)), list(dict.fromkeys(notes))
+    return attrs.evolve(record, firsts=firsts | _gaps(record)), list(dict.fromkeys(notes))
 
 
 def _listed(table: _Table) -> list[str]:

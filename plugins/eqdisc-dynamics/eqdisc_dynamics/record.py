@@ -12,6 +12,8 @@ from eqdisc.expr import Const, Expr, Var
 from eqdisc.numerics import Array
 from eqdisc_dynamics.forcing import Forcing, filled
 
+_COARSE = 0.3  # with more of a forcing missing, too few intervals have both of their ends
+
 
 @attrs.frozen(eq=False, slots=False)
 class Record:
@@ -100,10 +102,21 @@ class Record:
         """These points alone. Runs start afresh at the `cuts` among them."""
         run = np.cumsum(self.firsts[: points.stop] if isinstance(points, slice) else self.firsts)
         firsts = (np.diff(run[points], prepend=0) > 0) | cuts
-        # The forcing is filled in first, as a part may have none of the samples that fill it.
         t, states, given = self.t[points], self.states[points], self.given[points]
-        given = self.inputs[points] if np.isnan(given).any() else given
+        if self._is_coarse.any():  # a part may have none of the samples that fill it in
+            given = np.where(self._is_coarse, self.inputs[points], given)
         return attrs.evolve(self, t=t, states=states, given=given, firsts=firsts)
+
+    @cached_property
+    def _is_coarse(self) -> Array:
+        """Whether each forcing is mostly missing, and so was sampled less often than the states."""
+        return np.isnan(self.given).mean(axis=0) > _COARSE
+
+    @cached_property
+    def blind(self) -> Array:
+        """Whether the interval that ends at each point lacks its forcing, and so tests nothing."""
+        missing = (np.isnan(self.given) & ~self._is_coarse).any(axis=1)
+        return missing | np.roll(missing, 1)
 
     def with_rates(self, parents: Sequence[int], rates: Array) -> Record:
         """The record with a further state for the rate of each parent, which is about `rates`."""

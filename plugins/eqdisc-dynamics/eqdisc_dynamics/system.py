@@ -141,8 +141,9 @@ class System(eqdisc.Results):
         runs: str | None = None,
     ) -> None:
         """Write an HTML report. With the data, as fitted, it sets each rate beside the data's."""
-        record = None if states is None else self._record(t, states, forcing, runs)
-        super().report(path, record and figures.rate_table(self, record))
+        if states is not None:
+            t = figures.rate_table(self, self._record(t, states, forcing, runs))
+        super().report(path, t)
 
     @property
     def _section(self) -> Mapping[str, Any]:

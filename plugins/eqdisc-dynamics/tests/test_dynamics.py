@@ -144,6 +144,20 @@ def test_what_a_forcing_does_between_samples_is_found_and_kept(hold, lag, tmp_pa
     assert told.holds == {"u": "linear"}
 
 
+def test_a_missing_value_of_the_forcing_is_not_made_up():
+    t, rain, level = np.arange(80.0), np.random.default_rng(0).exponential(3, 80), np.ones(80)
+    for i in range(79):
+        level[i + 1] = 2 * rain[i] + (level[i] - 2 * rain[i]) * np.exp(-0.3)
+    rain[[10, 40, 41]] = np.nan
+    system = discover_ode(t, level, forcing=rain, **WORK)
+    assert coefficients(system) == pytest.approx({"0:u0": 0.6, "0:x0": -0.3}, rel=1e-5)
+
+
+def test_a_state_that_only_rises_stays_of_first_order():
+    states = run(lambda x: [0.05 * x * np.log(3 * x)], [1.2])
+    assert discover_ode(T, states, method="stepwise", **WORK).names == ["x0"]
+
+
 def test_standard_errors_match_the_scatter_of_the_constants():
     clean, scores = run(lambda x: [1.3 * x - 0.35 * x**2], [0.2]), []
     for seed in range(20):

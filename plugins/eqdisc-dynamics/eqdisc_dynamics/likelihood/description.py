@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqdisc import expr as ex
-from eqdisc.expr import ONE, Expr, Var
+from eqdisc.expr import ONE, Const, Expr, Var
 from eqdisc.numerics import Array, description_nats, digit_nats
 from eqdisc_dynamics.likelihood.noise import Noise
 from eqdisc_dynamics.likelihood.path import Path
@@ -99,7 +99,7 @@ def form_nats(expr: Expr, inputs: int) -> float:
     singular = sum(isinstance(x, Var) and (p.value < 0 or not ex.is_whole(p)) for x, p in powers)
     waves = sum(ex.is_call(n, "sin", "cos") and bool(ex.free_constants(n)) for n in ex.walk(expr))
     extra = _DEGREE_NATS * steepness + _SINGULAR_NATS * singular + _WAVE_NATS * waves
-    return ex.structure_nats(expr, inputs) + extra
+    return ex.structure_nats(expr, inputs) + extra if expr != Const(0) else 0.0
 
 
 def _degree(expr: Expr) -> float:

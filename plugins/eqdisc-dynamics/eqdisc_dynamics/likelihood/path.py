@@ -39,7 +39,9 @@ class Mesh:
         moves = np.abs(np.diff(states, axis=0, prepend=states[:1]) / record.sizes).max(axis=1)
         travel = np.cumsum(np.minimum(moves, _LONGEST_TRAVEL / _LEAST_STRETCH) * ~record.firsts)
         travel -= np.maximum.accumulate(travel * record.firsts)
-        restarts = record.firsts | (np.diff(travel // _LONGEST_TRAVEL, prepend=0) > 0)
+        restarts = (
+            record.firsts | record.blind | (np.diff(travel // _LONGEST_TRAVEL, prepend=0) > 0)
+        )
         return cls(record, record.t, np.arange(len(record.t)), restarts)
 
     @cached_property

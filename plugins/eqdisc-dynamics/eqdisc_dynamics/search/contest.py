@@ -15,7 +15,7 @@ from eqdisc_dynamics.likelihood.rates import Exprs, Rates
 from eqdisc_dynamics.search.exact_numbers import with_a_whole_number, without_slight_terms
 from eqdisc_dynamics.search.known import Known
 from eqdisc_dynamics.search.picture import Picture
-from eqdisc_dynamics.search.regimes import in_likeliest_regime, independence
+from eqdisc_dynamics.search.regimes import calm, in_likeliest_regime, independence
 from eqdisc_dynamics.search.vocabulary import Term, likeness
 
 TIE_NATS = 6.0
@@ -26,6 +26,7 @@ _SCREEN_COST = 25  # of that, for the first look under another system's filter
 _LEAST_GAIN = 0.1  # nats; less is within the error of a fit
 _SCREEN_NATS = 12.0  # by which a fit under another system's filter may be too gloomy
 _SLIGHT = 2.0  # standard errors: a system is also tried without its terms that are smaller
+_CALM_REACH = 0.7  # nats for each measurement: a system with twice the errors may yet be mended
 _FRESH_NATS = 20.0  # a best that gains this much has other noise, under which all may try again
 _SURE_CHANGES, _MAX_CHANGES = 4, 12  # for each state: tried always, and if they promise a tie
 _MAX_CENTRES = 8  # rivals whose own neighbours are tried
@@ -119,14 +120,26 @@ class Contest:
             centre = next((f for f in centres if _key(f.exprs) not in self._explored), None)
             if centre is None:
                 return
-            before, filter = self.best, centre.filter()
-            for exprs in self._moves(centre, filter) if filter else ():
-                if run.expired or self.best is not before:
-                    break
-                assert filter
-                self._try(exprs, centre, filter, run)
+            before = self.best
+            self._move_from(centre, run)
+            # Driving noise can stand in for missing terms, and so hide what they would gain.
+            may_be_calm = centre is self.best and centre.noise.driven and not self.stochastic
+            bar = centre.misfit + _CALM_REACH * centre.rows
+            if may_be_calm and (twin := calm(centre, bar)) and twin.misfit < bar:
+                self._tried = {_key(centre.exprs)}
+                self._move_from(twin, run)
             if self.best is before:
                 self._explored.add(_key(centre.exprs))
+
+    def _move_from(self, centre: Fit, run: Run) -> None:
+        """Try the moves in turn, until one gives a new best."""
+        before, filter = self.best, None if run.expired else centre.filter()
+        if filter is None:
+            return
+        for exprs in self._moves(centre, filter):
+            if run.expired or self.best is not before:
+                return
+            self._try(exprs, centre, filter, run)
 
     def _moves(self, centre: Fit, filter: Filter) -> Iterator[Exprs]:
         exprs = centre.exprs

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 import eqdisc
+from eqdisc import Capability
 from eqdisc import expr as ex
 from eqdisc.columns import find_column
 from eqdisc.expr import Const, Expr, Var
@@ -62,7 +63,9 @@ def _by_state(values: Mapping[str, Any], record: Record) -> dict[int, Any]:
 class _Listener:
     """A regressor that only learns what the host made of the user's words."""
 
-    supports: ClassVar = frozenset({eqdisc.Capability.OPERATORS, eqdisc.Capability.GUESSES})
+    supports: ClassVar = frozenset(
+        {Capability.OPERATORS, Capability.DEFINITIONS, Capability.GUESSES}
+    )
     heard: list[eqdisc.Problem]
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
@@ -82,6 +85,7 @@ class KnownRate:
     knowledge: Knowledge = attrs.field(factory=Knowledge)
     schema: eqdisc.Schema | None = None
     """That of `knowledge`, which may lack inputs that never vary."""
+    notes: Sequence[str] = ()
     _prices: dict[str, float] = attrs.field(factory=dict, init=False)
 
     @classmethod
@@ -102,11 +106,11 @@ class KnownRate:
             return known
         listener = _Listener([])
         table, target = known._table(points, rate)
-        eqdisc.discover(table, target, method=listener, **_PLAIN, **arguments)
+        heard = eqdisc.discover(table, target, method=listener, **_PLAIN, **arguments)
         if not listener.heard:  # the rate is constant, so the host made no search
             return known
-        problem = listener.heard[0]
-        return attrs.evolve(known, knowledge=problem.knowledge, schema=problem.schema)
+        problem, notes = listener.heard[0], [note for note in heard.notes if "guess" in note]
+        return attrs.evolve(known, knowledge=problem.knowledge, schema=problem.schema, notes=notes)
 
     @property
     def guesses(self) -> list[Expr]:
@@ -130,10 +134,19 @@ class KnownRate:
     ) -> list[Expr]:
         """Formulas for the estimated rate, the likeliest first, with their constants free."""
         (table, target), outline = self._table(points, rate), None
+        operators = self.knowledge.operators
         if self.template:
-            outline, parts = ex.parse_template(self.template, self.record.names)
+            outline, parts = ex.parse_template(
+                self.template, self.record.names, operators=operators or ()
+            )
             if not parts:
-                equation = eqdisc.fit_formula(self.template, table, target, random_state=run.seed)
+                equation = eqdisc.fit_formula(
+                    self.template,
+                    table,
+                    target,
+                    operators=self.arguments.get("operators", ()),
+                    random_state=run.seed,
+                )
                 return [self._from(equation.schema, equation.expr)]
         result = eqdisc.discover(
             table,

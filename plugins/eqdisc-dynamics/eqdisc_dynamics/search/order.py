@@ -2,19 +2,22 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 import eqdisc
 from eqdisc_dynamics.likelihood.smoothing import smooth
 from eqdisc_dynamics.record import Record
 from eqdisc_dynamics.search.contest import TIE_NATS, Contest
 from eqdisc_dynamics.search.regimes import (
     has_memory,
-    leaves_noise,
 )
 from eqdisc_dynamics.search.strategy import Search, Settings, try_driving_noise
 from eqdisc_dynamics.search.vocabulary import terms_of
 
 # Shares of a rate's variance that first order leaves over: second order is tried; it is needed.
 _SOME, _MUCH = 0.03, 0.3
+_ONE_WAY = 0.9  # a state whose net move is more than this share of its travel hardly turns
+_FAR_SHORTER = 0.6  # the share of a good first-order description that a second-order one may take
 
 
 def find_system(record: Record, settings: Settings, run: eqdisc.Run) -> Contest:
@@ -35,7 +38,7 @@ def find_system(record: Record, settings: Settings, run: eqdisc.Run) -> Contest:
         if settings.order is None and not parents:
             with run.share(0.5) as part, suppress(eqdisc.MethodError):
                 second = _second_order(found, part)
-        if second and found.unexplained(_MUCH):
+        if second and _turning(found, _MUCH):
             found, second = second, None
         with run.share(0.3) as part:
             found.try_curves(part)
@@ -51,21 +54,22 @@ def find_system(record: Record, settings: Settings, run: eqdisc.Run) -> Contest:
 
 def _is_simply_better(second: Search, first: Search) -> bool:
     """Any smooth record suits a long enough second-order equation. So that must leave only noise,
-    and be no longer than the first-order one; and linear, if that explains the record too."""
+    and be no longer than the first-order one; or linear and far shorter, if that comes near."""
     one, two = first.contest.best, second.contest.best
-    is_enough = one.exact.all() or (leaves_noise(one) and not one.noise.driven)
-    is_linear = all(term.degree <= 1 for expr in two.exprs for term in terms_of(expr, 1))
-    is_short = two.size_nats < one.size_nats + TIE_NATS and (is_linear or not is_enough)
+    if first.unexplained(_SOME):
+        is_short = two.size_nats < one.size_nats + TIE_NATS
+    else:
+        is_linear = all(term.degree <= 1 for expr in two.exprs for term in terms_of(expr, 1))
+        is_short = is_linear and two.size_nats < _FAR_SHORTER * one.size_nats
     return _beats(second, first) and is_short and not has_memory(two).any()
 
 
 def _second_order(first: Search, run: eqdisc.Run) -> Search | None:
     """The search with a state for each rate that first order may not explain, if it wins."""
-    best, alone = first.contest.best, first.record.n_states == 1
-    in_doubt = (
-        alone and not first.contest.known.templated and (best.noise.driven or has_memory(best)[0])
-    )
-    if not (parents := [0] if in_doubt else first.unexplained(_SOME)):
+    best, parents = first.contest.best, _turning(first, _SOME)
+    if first.record.n_states == 1 and not first.contest.known.templated:
+        parents = [0] * bool(best.noise.driven or has_memory(best)[0])
+    if not parents:
         return None
     record = best.path.mesh.record.with_rates(parents, first.smoothed.rates[:, parents])
     second = Search.of(record, first.settings)
@@ -74,6 +78,13 @@ def _second_order(first: Search, run: eqdisc.Run) -> Search | None:
     if _beats(second, first):
         first.try_curves(run)
     return second if _beats(second, first) else None
+
+
+def _turning(first: Search, share: float) -> list[int]:
+    """The unexplained states that both rise and fall, as an oscillator's position does."""
+    rates = first.smoothed.rates
+    turns = np.abs(rates.mean(axis=0)) < _ONE_WAY * np.abs(rates).mean(axis=0)
+    return [state for state in first.unexplained(share) if turns[state]]
 
 
 def _beats(one: Search, other: Search) -> bool:

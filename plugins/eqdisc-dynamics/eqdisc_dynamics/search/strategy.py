@@ -35,6 +35,7 @@ _SLACKS = (1.0, 0.02)  # of the noise in a step: much suits a misleading smoothe
 _MAX_DENSE = 90  # constants in a system with every quadratic term
 _HOLD_NATS = 2.0  # by which another reading of a forcing must win
 _PLAIN_CONSTANTS = 3  # in a rate that cannot be exact by chance; twice as many in a polynomial
+_MAX_LIBRARY = 2000  # terms; the filter of a sample then holds about 200 MB
 _NEW_TERMS = 30  # that one state takes from a regressor's formulas
 
 
@@ -77,8 +78,12 @@ class Search:
         bodies = polynomials(len(record.variables), _DEGREE)
         if sparse := self._sparse:
             library = run.registry.libraries.build(sparse.library)
-            bodies = [*[ONE] * sparse.intercept, *library.terms(eqdisc.Schema(record.variables))]
+            if library.count(schema := eqdisc.Schema(record.variables)) > _MAX_LIBRARY:
+                raise eqdisc.OptionError(f"the library may have at most {_MAX_LIBRARY:,} terms")
+            bodies = [*[ONE] * sparse.intercept, *library.terms(schema)]
         contest.offer(bodies)
+        for note in (note for rate in contest.known.rates if rate for note in rate.notes):
+            run.note(note)
         given = [rate.guesses if rate else [] for rate in contest.known.rates]
         if templated := contest.known.templated:
             with run.share(0.7) as part:
@@ -95,13 +100,13 @@ class Search:
         """Sums with curves in them. A curve of the wrong scale ranks low, so while more than noise
         is left, each is also fitted in full."""
         contest = self.contest
-        if self._sparse or not self._open_states:
+        if self._sparse:
             return
         contest.offer(curves(self.smoothed.path.at_points))
         with run.share(0.4) as part:
             self._improve(part)
         best, filter = contest.best, contest.best.filter()
-        if filter and (best.exact.any() or not leaves_noise(best)):
+        if filter and self._open_states and (best.exact.any() or not leaves_noise(best)):
             picture = Picture.of(filter, Rates.of(best.exprs), contest.offered)
             states = [state for state in self._open_states if contest.offered[state]]
             sums = [list(picture.dense(s)) if s in states else [] for s in range(len(best.exprs))]
@@ -175,9 +180,11 @@ class Search:
         offers = [contest.offered] if self._sparse else [quadratic, contest.offered]
         filters = self._filters(base)
         for filter, offered in itertools.product(filters, offers):
-            starts.append(self._likeliest(Picture.of(filter, Rates.of(base), offered)))
+            if not (starts and run.expired):
+                starts.append(self._likeliest(Picture.of(filter, Rates.of(base), offered)))
         # Where the states turn within a few samples, smoothing misleads; a whole fit does not.
-        if filters and 0 < sum(map(len, quadratic)) <= min(_MAX_DENSE, path.mesh.tests.sum() / 2):
+        most = min(_MAX_DENSE, path.mesh.counts.sum() / 2)
+        if filters and not run.expired and 0 < sum(map(len, quadratic)) <= most:
             picture = Picture.of(filters[0], Rates.of(base), quadratic)
             dense = replaced(base, {s: next(picture.dense(s)) for s in states if quadratic[s]})
             run.spend(3 * FIT_COST)
