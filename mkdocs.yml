@@ -23,6 +23,7 @@ nav:
   - Tutorials:
       - tutorial.md
       - lorenz96.md
+      - turbulence.md
       - worked-example.md
   - Reference:
       - api.md
