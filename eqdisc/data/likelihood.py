@@ -27,7 +27,7 @@ class Misfit:
     name: str = "gaussian"
     support: Support = "real"
     is_exact: bool = False
-    """Whether nothing is left but the data's own rounding."""
+    """Whether nothing is left but the data's own rounding, and any outliers."""
     outliers: Array | None = None
     """Which rows have little or no weight, if any do."""
     working: tuple[Array, Array] | None = None

@@ -329,6 +329,10 @@ class Rewriter:
             return
         if node.operator == "abs" and self._is_positive(argument):
             yield argument
+        if node.operator == "abs":
+            yield call("abs", _scaled(argument, Const(-1)))
+        elif is_call(argument, "mul"):
+            yield -call("log", argument**-1)
         base, exponent = split_power(argument)
         if node.operator == "log" and base is not argument and self._is_positive(base):
             yield exponent * call("log", base)

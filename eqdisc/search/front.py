@@ -58,7 +58,7 @@ def conclude(contest: Contest, schema: Schema, deadline: float) -> Findings[Esti
             raise MethodError("no equation is finite on every row")
         pick, front = scored[0][0], list[Estimate]()
         verdict = pick.judge.likelihood.verdict(pick.candidate.expr, pick.candidate.misfit)
-        for finalist, loss, score in _pareto(scored):
+        for finalist, loss, score in _pareto(scored, contest.shortens):
             own = Verdict.APPROXIMATE if verdict and finalist.misfit > pick.misfit else verdict
             front.append(_estimate(finalist, problem, schema, loss, score=score, verdict=own))
             if finalist is pick:
@@ -129,8 +129,13 @@ def _rounded(candidate: Candidate, judge: Judge) -> Expr:
     return candidate.expr
 
 
-def _pareto(scored: list[tuple[_Finalist, float]]) -> Iterator[tuple[_Finalist, float, float]]:
-    """Those that fit better than any simpler one, with their scores. The first is the pick."""
+def _pareto(
+    scored: list[tuple[_Finalist, float]], is_strict: bool
+) -> Iterator[tuple[_Finalist, float, float]]:
+    """Those that fit better than any simpler one, with their scores. The first is the pick.
+
+    If it `is_strict`, one that is longer than the pick must gain more than noise would give it.
+    """
     pick, last = scored[0][0], None
     for finalist, loss in sorted(
         scored, key=lambda s: (complexity(s[0].expr), s[0].candidate.nats)
@@ -141,9 +146,17 @@ def _pareto(scored: list[tuple[_Finalist, float]]) -> Iterator[tuple[_Finalist, 
         is_suspect = beyond == 0 or (beyond < 0 and finalist.misfit <= pick.misfit)
         is_forbidden = finalist.candidate.is_forbidden and not pick.candidate.is_forbidden
         gains = not last or (growth > 0 and finalist.misfit < last.misfit - _LEAST_GAIN)
+        if is_strict and last and beyond > 0:
+            gains &= _gains_over_noise(finalist.candidate, last.candidate)
         if finalist is pick or (gains and not is_suspect and not is_forbidden):
             yield finalist, loss, 2 * (last.misfit - finalist.misfit) / growth if last else 0.0
             last = finalist
+
+
+def _gains_over_noise(longer: Candidate, shorter: Candidate) -> bool:
+    """The best of many forms gains from noise alone about what it costs to choose it from them."""
+    chance = max(longer.structure - shorter.structure, 0) + len(longer.digits) - len(shorter.digits)
+    return shorter.misfit.nats - longer.misfit.nats > max(chance, 1)
 
 
 def _other_forms(contest: Contest) -> list[Entry]:

@@ -26,7 +26,7 @@ _PROBES = 400  # rows, and as many points between them, on which a formula must 
 QUICK, THOROUGH = (20, 8, 0.02), (60, 60, 1e-6)
 _POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting one stray row
 # On small measured tables a plane predicts best unless the rows clearly show a curve. Its slopes
-# share one scale, so most of their leading digits come free. Set by held-out error on such tables.
+# share the scale of the first, so their leading digits come free. Set by held-out error.
 _PLANE_NATS, _SHARED_DIGITS, _MAX_SHARED_NATS = 3.0, 0.75, 2.5
 _WILD_NATS = 8.0  # for leaving the target's range by over half of it: the price of one more term
 
@@ -124,7 +124,7 @@ class Judge:
         structure = structure_nats(fit.expr, self.rows.X.shape[1])
         penalty = self._penalty(fit.expr, misfit) + self.knowledge.nats(fit.expr)
         if is_plane(fit.expr):
-            slopes = digits[: len(inputs_of(fit.expr))]
+            slopes = np.sort(digits[: len(inputs_of(fit.expr))])[:-1]
             penalty -= _PLANE_NATS + np.minimum(_SHARED_DIGITS * slopes, _MAX_SHARED_NATS).sum()
         return Candidate(fit, predicted, misfit, digits, structure, penalty, len(predicted))
 

@@ -11,6 +11,7 @@ from eqdisc.expr import (
     Call,
     Const,
     Expr,
+    call,
     exact_near,
     free_constants,
     inputs_of,
@@ -24,18 +25,16 @@ from eqdisc.expr import (
     walk,
     with_constants,
 )
-from eqdisc.numerics import RESOLUTION, Array
+from eqdisc.numerics import RESOLUTION, Array, evaluate
 from eqdisc.search.judge import Candidate, Judge
 
 _ROUNDS = 4  # of snapping and tidying; a further one has not been seen to change anything
+_IDLE_SHARE = 0.05  # of the rows: a branch that fewer take may be there by chance
 _TIDY_BONUS = 3.0  # nats: the shorter text is worth a little more than its nats say
 _MAX_SIGMAS = 2.8  # how far a constant may be moved to give it a name: 99.5% of true names pass
 _REACH_SIGMAS, _REACH_SHARE = 5.0, 0.1  # within both of these, names are looked up at all
 _MAX_SNAPPED_SLOTS, _MAX_NAMED_SLOTS = 300, 15  # past these, snapping and naming are too slow
-_MARK_NATS = {
-    True: 0.5,
-    False: 2.5,
-}  # about what marks a coefficient, or an inner constant, as free
+_MARK_NATS = {True: 0.5, False: 2.5}  # what marks a coefficient, or an inner constant, as free
 _COINCIDENCE_NATS = 3.5  # a coefficient lies near some named number by chance often enough
 # A coefficient's value depends on the units. On few rows, a chance likeness to an exact number
 # could decide the form, so it must hold to many digits (here in nats).
@@ -53,6 +52,9 @@ def shorten(
     """The candidate after snapping and tidying in turn, for as long as its description shortens."""
     for round_ in range(_ROUNDS):
         before = candidate
+        for plainer in _without_idle_branches(candidate.expr, judge.rows.X):
+            if (trial := judge.fit(plainer)) and trial.nats < candidate.nats:
+                candidate = trial
         for limit in (math.inf, 1):
             snapped = _snap(candidate, limit)[0]
             trial = None if snapped is None else judge.fit(snapped)
@@ -68,6 +70,18 @@ def shorten(
         if candidate is before:
             break
     return candidate
+
+
+def _without_idle_branches(expr: Expr, X: Array) -> Iterator[Expr]:
+    """The formula with one switch replaced by a branch that nearly every row takes."""
+    if not isinstance(expr, Call):
+        return
+    if is_call(expr, "min", "max", "where"):
+        values = evaluate(expr, X)
+        yield from (b for b in expr.args[-2:] if np.mean(evaluate(b, X) != values) < _IDLE_SHARE)
+    for i, arg in enumerate(expr.args):
+        for plainer in _without_idle_branches(arg, X):
+            yield call(expr.operator, *expr.args[:i], plainer, *expr.args[i + 1 :])
 
 
 def snapping_prospect(candidate: Candidate) -> tuple[Expr, float]:

@@ -7,7 +7,7 @@ import attrs
 
 import eqdisc
 from eqdisc import Capability
-lazy from eqdisc_hybrid.search import campaign
+lazy from eqdisc_hybrid.search import campaign, first_look
 
 
 @attrs.frozen
@@ -20,7 +20,8 @@ class Hybrid:
     backend: ClassVar = "eqdisc_hybrid.search.campaign"
 
     def propose(self, problem: eqdisc.Problem, run: eqdisc.Run) -> Iterator[eqdisc.Proposal]:
-        return campaign.search(problem, run)
+        if not (yield from first_look.look(problem, run)):
+            yield from campaign.search(problem, run)
 
 
 @eqdisc.hookimpl

@@ -108,7 +108,9 @@ class NoiseLikelihood(Likelihood):
                     is_exact=True,
                     details=Details(_PLAIN, predicted),
                 )
-            best = self._with_memory(self._likeliest(predicted), expr)
+            if (best := self._likeliest(predicted)).is_exact:
+                return best
+            best = self._with_memory(best, expr)
             return (
                 self._beside_rounding(best, expr) if rms < _FINE_ROUNDING * self._sizes[1] else best
             )
@@ -159,6 +161,8 @@ class NoiseLikelihood(Likelihood):
                 misfit = gauge(predicted, weights)
             if misfit and not math.isnan(misfit.nats):
                 found.append((self._priced(choice, misfit), choice, misfit))
+        # Rounding error has a pattern of its own, which is not worth a model.
+        found = [own for own in found if own[2].is_exact][:1] or found
         nats, choice, misfit = min(
             found, key=lambda own: own[0], default=(math.inf, _PLAIN, Misfit(0, weights))
         )
@@ -213,6 +217,7 @@ class NoiseLikelihood(Likelihood):
             nats,
             roots * roots * np.where(is_stray, _OUTLIER_WEIGHT, 1),
             rest.sigma,
+            is_exact=rest.sigma < 10 * RESOLUTION * root_mean_square((roots * y)[~is_stray]),
             outliers=is_stray,
         )
 

@@ -49,11 +49,12 @@ def is_symmetric(scores: Array, X: Array) -> bool:
 
 
 def lie_together(chosen: Array, X: Array) -> bool:
-    """Whether the chosen rows lie in a part of some input's range, as a regime would."""
+    """Whether the chosen rows lie in one part of some input's range, or at both its ends."""
     count = np.count_nonzero(chosen)
     if count < _SIGNIFICANT:
         return False
     columns, chance = X[:, :_CLUSTERED_INPUTS], count / len(chosen)
+    columns = np.hstack([columns, np.abs(columns - np.median(columns, axis=0))])
     for trim in _TRIMS:
         low, high = np.quantile(columns[chosen], [trim, 1 - trim], axis=0, method="nearest")
         # Rows that are chosen at random span each input, so as many of the others lie among them.

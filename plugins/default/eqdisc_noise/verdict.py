@@ -7,7 +7,7 @@ import numpy as np
 
 from eqdisc import Misfit, Rows
 from eqdisc.expr import Expr, inputs_of
-from eqdisc.numerics import RESOLUTION, Array, root_mean_square
+from eqdisc.numerics import Array, root_mean_square
 from eqdisc.search import Verdict
 from eqdisc_noise.details import Details
 
@@ -22,11 +22,7 @@ _TIE_ORDERS = 4  # rows with equal values have no order of their own, so several
 def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
     """With `known` errors, a residual that is larger than they allow is structure too."""
     if misfit.is_exact:
-        return Verdict.EXACT
-    if misfit.sigma < 10 * RESOLUTION * root_mean_square(
-        np.sqrt(misfit.weights) * rows.y
-    ):  # exact, but for its outliers
-        return Verdict.WITHIN_NOISE
+        return Verdict.EXACT if misfit.outliers is None else Verdict.WITHIN_NOISE
     details: Details = misfit.details
     scores, evidence = details.scores(rows.y, misfit), [0.0]
     if known:

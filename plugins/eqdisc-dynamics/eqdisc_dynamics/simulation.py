@@ -68,10 +68,12 @@ def fixed_step_paths(
     steps: Array,
     forcing: Inputs,
     rng: np.random.Generator | None = None,
+    sizes: Sequence[float] = (),
 ) -> Array:
     """The states by time, state and path, with this many `steps` in each interval.
 
     The noise is Ito's, and enters halfway through each step (Strang's splitting).
+    It needs `rng`, and the states' usual `sizes`.
     """
     (count, paths), exprs = starts.shape, (*drift, *diffusion)
     fixed = (with_constants(e, [Const(c.value) for c in free_constants(e)]) for e in exprs)
@@ -90,8 +92,9 @@ def fixed_step_paths(
         inputs = np.ascontiguousarray(forcing(interval.repeat(2)[:, None] + 1, times), float)
         out, kicks = np.empty((len(taken), count, paths)), np.empty((0, count, paths))
         if rng is not None:
-            kicks = rng.standard_normal(out.shape) * np.sqrt(lengths)[:, None, None]
+            kicks = rng.standard_normal(out.shape)
         points = np.ascontiguousarray(np.vstack([now, np.zeros((inputs.shape[2], paths))]))
-        advance_paths(*program, (lengths / 2).repeat(2), inputs, kicks, points, work, out)
+        halves = (lengths / 2).repeat(2)
+        advance_paths(*program, halves, inputs, kicks, np.array(sizes, float), points, work, out)
         states[interval[left == 1] + 1], now = out[left == 1], out[-1]
     return states

@@ -111,13 +111,15 @@ class System(eqdisc.Results):
         if self.stochastic and noise:
             paths = self._random_paths(rows, t, inputs, np.random.default_rng(random_state))
         else:
-            sizes = np.array([max(abs(v.low), abs(v.high)) for v in self.model().schema.inputs])
             given, calls = (
                 None if forcing is None else inputs,
                 _CALLS_ALWAYS + _CALLS_PER_TIME * len(t),
             )
             paths = np.array(
-                [solved_path(drift, row, t, given, jumps, sizes, calls) for row in rows]
+                [
+                    solved_path(drift, row, t, given, jumps, np.array(self._sizes), calls)
+                    for row in rows
+                ]
             )
         return paths if starts.ndim == 2 else paths[0]
 
@@ -188,6 +190,10 @@ class System(eqdisc.Results):
         curve = Forcing.through(t, values, list(self.holds.values()), [slice(0, len(t))])
         return curve.within, np.flatnonzero(curve.jumps).tolist()
 
+    @property
+    def _sizes(self) -> list[float]:
+        return [max(abs(v.low), abs(v.high)) for v in self.model().schema.inputs]
+
     def _random_paths(
         self, starts: Array, t: Array, inputs: Inputs, rng: np.random.Generator
     ) -> Array:
@@ -195,7 +201,9 @@ class System(eqdisc.Results):
         if steps.sum() > _MAX_STEPS:
             raise eqdisc.DataError(f"a path would take {steps.sum():.3g} steps; the limit is 1e9")
         drift, spreads = ([e.expr for e in part] for part in (self.equations, self.diffusion))
-        paths = fixed_step_paths(drift, spreads, starts.T, t, steps.astype(int), inputs, rng)
+        paths = fixed_step_paths(
+            drift, spreads, starts.T, t, steps.astype(int), inputs, rng, self._sizes
+        )
         if len(lost := np.flatnonzero(~np.isfinite(paths).all(axis=(1, 2)))):
             raise eqdisc.MethodError(f"the simulation blew up by t = {t[lost[0]]:g}")
         return np.moveaxis(paths, -1, 0)

@@ -34,6 +34,7 @@ _REPORT_SPACING = 1.5  # of the fits so far; between such reports, progress woul
 _IDLE_COST = 8  # over the best form's: a longer one that does not halve its loss only fits noise
 _OBEDIENT_REPORTS = 12  # from each epoch: enough for a front
 _THRESHOLD_ROWS = 100_000  # more than the host judges on, so that it finds none on the wrong side
+_STRAY_SHARE = 0.1  # of the rows: the host may take so few for outliers, and the rest for the law
 _SAME_WEIGHTS = 0.25  # weights within this share of the last would rank the forms alike
 # A pick must stand for a count of fits before it is final. The longer it is, the likelier it is
 # to approximate a shorter law, so the count grows as the square of its length.
@@ -155,7 +156,8 @@ class _Campaign:
             joined = [place_thresholds(e, self._threshold_rows) for e in self.regimes.joined()]
             variants = [variant for e in joined for variant in (e, *continuous_variants(e))]
         self._settle_forms(self.pool.codec.to_forms(variants))
-        if joined and not self.regimes.is_open:
+        strays = _STRAY_SHARE * len(self.pool)
+        if joined and not (self.regimes.is_open and len(self.regimes.uncovered) > strays):
             yield from map(Proposal, variants)
             self._follow(self.run.best, is_pick=True)
 
@@ -180,13 +182,16 @@ class _Campaign:
         self._change_course(weights)
 
     def _change_course(self, weights: Array) -> None:
-        """Plan anew if the mood has changed, and review on other rows if it or `weights` has."""
+        """Plan anew if the mood has changed, and review on other rows if it, `weights` or the
+        outliers have.
+        """
         is_short = self.pick is not None and complexity(self.pick) <= _LAW_COMPLEXITY
         is_firm = is_short and self.run.evaluations > self.picked_at + _FIRM_FITS
         if new_mood := self.planner.reconsider(is_firm):
             self.pipeline.drop()
         reweighed = np.median(np.abs(np.log(self.pool.noise_weights / weights))) > _SAME_WEIGHTS
-        if new_mood or (reweighed and self.planner.mood in (Mood.ROUGH, Mood.SETTLED)):
+        reweighed &= self.planner.mood in (Mood.ROUGH, Mood.SETTLED)
+        if new_mood or reweighed or not np.isin(self.planner.reviewable, self.pool.inliers).all():
             forms, self.review = self._veterans.forms, self.planner.review()
             self.hall = Colony(self.review, self.run.seed)
             self._settle_forms(forms)

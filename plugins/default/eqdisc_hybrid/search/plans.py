@@ -79,6 +79,8 @@ class Planner:
         self._guesses = pool.codec.to_forms(pool.codec.known.guesses)
         self.mood, self.epoch, self.turn = Mood.SEEKING, 0, 0
         """`turn` counts the epochs that have been planned in this mood."""
+        self.reviewable = pool.inliers
+        """The rows that were not outliers at the last review."""
 
     @property
     def is_seeking(self) -> bool:
@@ -118,8 +120,8 @@ class Planner:
         elif self.mood is Mood.SETTLED:
             data = pool.draw(pool.inliers, _NOISY_REVIEW_ROWS, pool.noise_weights)
         else:
-            among = pool.inliers if self.mood is Mood.EXACT else pool.everything
-            data = pool.draw(among, _CLEAN_REVIEW_ROWS, pool.relative_weights)
+            data = pool.draw(pool.inliers, _CLEAN_REVIEW_ROWS, pool.relative_weights)
+        self.reviewable = pool.inliers
         return self._setting(data, Style(), audited=True)
 
     def plan(self, veterans: Ranked, review: Setting, budget: float) -> Plan:

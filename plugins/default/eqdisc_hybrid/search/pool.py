@@ -71,8 +71,11 @@ class Pool:
             left, spread = (root_mean_square(roots * (y - x)) for x in (predicted, mean))
         is_outlier = np.zeros(len(y), bool) if misfit.outliers is None else misfit.outliers
         self.noise_weights, self.inliers = misfit.weights, np.flatnonzero(~is_outlier)
-        self.exact, self.rough = misfit.is_exact, left > math.sqrt(_ROUGH) * spread
-        self.noisy = self._likelihood.verdict(pick, misfit) in _ONLY_NOISE
+        verdict, self.rough = (
+            self._likelihood.verdict(pick, misfit),
+            left > math.sqrt(_ROUGH) * spread,
+        )
+        self.exact, self.noisy = verdict is Verdict.EXACT, verdict in _ONLY_NOISE
         if self.rough and not self.noisy:
             self.likeness = _likeness(
                 self.rows.X[:, inputs_of(pick) or [0]], roots * (y - predicted)

@@ -7,7 +7,7 @@ import numpy as np
 
 from eqdisc import Rows
 from eqdisc.expr import Const, Expr, Var, add, call, mul
-from eqdisc.numerics import Array
+from eqdisc.numerics import Array, evaluate
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
 
@@ -46,15 +46,36 @@ def simple_laws(data: Data, words: Vocabulary) -> Iterator[Expr]:
         yield math.exp(min(max(level, -_MAX_LOG), _MAX_LOG)) * law
 
 
-def planes(X: Array, y: Array) -> Iterator[Expr]:
-    """Linear fits on ever fewer inputs, dropping the least significant each time."""
-    kept = _strongest(X.T, y, min(_MAX_PLANE_INPUTS, len(y) // _ROWS_PER_SLOPE))[0].tolist()
+def _ever_fewer(X: Array, y: Array) -> Iterator[tuple[dict[int, float], float]]:
+    """The slopes and intercepts of linear fits, each without the weakest input of the last."""
+    centre, spreads = X.mean(axis=0), np.abs(X - X.mean(axis=0)).max(axis=0)
+    X, most = (X - centre) / np.where(spreads > 0, spreads, np.inf), len(y) // _ROWS_PER_SLOPE
+    kept = [i for i in _strongest(X.T, y, min(_MAX_PLANE_INPUTS, most))[0].tolist() if spreads[i]]
     while kept:
-        design = np.column_stack([X[:, kept], np.ones(len(y))])
-        covariance = np.linalg.pinv(design.T @ design, hermitian=True)
-        *slopes, intercept = (covariance @ (design.T @ y)).tolist()
-        yield add(*(slope * Var(i) for i, slope in zip(kept, slopes, strict=True))) + intercept
-        del kept[np.argmin(np.square(slopes) / np.diag(covariance)[:-1])]
+        covariance = np.linalg.pinv(X[:, kept].T @ X[:, kept], hermitian=True)
+        scaled = covariance @ (X[:, kept].T @ (y - y.mean()))
+        slopes = scaled / spreads[kept]
+        yield dict(zip(kept, slopes.tolist(), strict=True)), float(y.mean() - slopes @ centre[kept])
+        del kept[np.argmin(np.abs(scaled) / np.sqrt(np.diag(covariance)))]
+
+
+def planes(X: Array, y: Array) -> Iterator[Expr]:
+    """On ever fewer inputs."""
+    for slopes, intercept in _ever_fewer(X, y):
+        yield add(*(slope * Var(i) for i, slope in slopes.items())) + intercept
+
+
+def power_laws(X: Array, y: Array) -> Iterator[Expr]:
+    """On ever fewer inputs. Only the first, which might be exact, has its exponents left free."""
+    rows, positive = (y != 0) & X.all(axis=1), (X >= 0).all(axis=0).tolist()
+    if rows.sum() < _ROWS_PER_SLOPE:
+        return
+    X, y = X[rows], y[rows]
+    for count, (slopes, _) in enumerate(_ever_fewer(np.log(np.abs(X)), np.log(np.abs(y)))):
+        loose = {i: Const(round(2 * e) / 2) if count else Const(e, True) for i, e in slopes.items()}
+        exponents = {i: loose[i] if positive[i] else Const(round(e)) for i, e in slopes.items()}
+        law = mul(*(Var(i) ** exponent for i, exponent in exponents.items()))
+        yield float(np.median(y / evaluate(law, X))) * law
 
 
 def cycles(X: Array, residual: Array) -> Iterator[Expr]:

@@ -1,5 +1,7 @@
 """A system's tapes, run for their slopes at many points, or to advance many paths."""
 
+import math
+
 from eqdisc.numerics.interpreter import backward, forward
 from eqdisc.numerics.jit import Array, kernel
 
@@ -38,6 +40,7 @@ def advance_paths(
     steps: Array,
     forcing: Array,
     kicks: Array,
+    sizes: Array,
     points: Array,
     work: Array,
     out: Array,
@@ -47,6 +50,9 @@ def advance_paths(
     `points` has the states and the forcing, by path. `forcing` is by step, half step and input.
     `tapes` has each drift and, if there are `kicks`, each diffusion; their constants are fixed.
     `out` takes the states after each pair of steps.
+
+    A kick's spread is at most a state's own size plus its usual one, which is in `sizes`. Noise
+    that grows faster than the state would otherwise feed on itself, as the true process does not.
     """
     states, paths = out.shape[1], out.shape[2]
     start, total, slope, values = work[0], work[1], work[2], work[3]
@@ -67,8 +73,9 @@ def advance_paths(
             for j in range(states):
                 for i in range(paths):
                     if stage == 4:  # there is no noise beyond the edge of a root's domain
-                        kick = slope[j, i] * kicks[step // 2, j, i]
-                        points[j, i] += kick if kick == kick else 0.0
+                        spread = abs(slope[j, i]) * math.sqrt(2 * steps[step])
+                        tamed = min(spread, sizes[j] + abs(points[j, i]))
+                        points[j, i] += tamed * kicks[step // 2, j, i] if spread == spread else 0.0
                     else:
                         move = steps[step] * slope[j, i]
                         total[j, i] += _RK4_WEIGHTS[stage] * move
