@@ -7,12 +7,23 @@ from functools import lru_cache
 
 from eqdisc.expr.rewrites import Rewriter
 from eqdisc.expr.size import complexity
-from eqdisc.expr.tree import ZERO, Call, Const, Expr, is_call, is_number, split_power, split_term
+from eqdisc.expr.tree import (
+    ZERO,
+    Call,
+    Const,
+    Expr,
+    is_call,
+    is_number,
+    map_leaves,
+    split_power,
+    split_term,
+)
 
 _MAX_COMPLEXITY = 200  # a longer formula is not read, only evaluated
 _WORK_PER_EFFORT = 3000  # in forms times their length
 _SIGN_BLEMISH = 0.3  # of a symbol: enough to break ties
 _ROUNDABOUT_BLEMISH = 2.5  # `sqrt(exp(u))` and `1/tanh(u)` save up to two symbols, but are rare
+_SHORT_DIGITS = 12  # a number is this near to so short a decimal by chance once in a thousand
 _DETOUR = 12  # how much longer than the best a form may be and still be explored
 
 
@@ -39,7 +50,15 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
                 best, best_length, patience = form, length, effort
             if length < best_length + _DETOUR:
                 heapq.heappush(queue, (length, len(seen), form))
-    return best
+    return map_leaves(best, _decimal, normalise=False)
+
+
+def _decimal(leaf: Expr) -> Expr:
+    """A fixed number, without the last bit that arithmetic may have given it."""
+    if not is_number(leaf) or leaf.free:
+        return leaf
+    short = float(f"{leaf.value:.{_SHORT_DIGITS}g}")
+    return Const(short) if abs(short - leaf.value) <= 2 * math.ulp(short) else leaf
 
 
 def _length(expr: Expr) -> float:

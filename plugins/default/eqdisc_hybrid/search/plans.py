@@ -14,6 +14,7 @@ from eqdisc_hybrid.search.pool import POOL_ROWS, Pool
 from eqdisc_hybrid.search.recipes import CYCLES, Mood, Recipe
 from eqdisc_hybrid.search.regimes import Regimes
 from eqdisc_hybrid.search.shares import Style, draw_left_out, vocabulary
+from eqdisc_hybrid.search.starts import with_offsets
 
 TELLING_ROWS = 100
 """With fewer, a residual that looks like noise may well hide a longer law."""
@@ -76,7 +77,7 @@ def fair_price(rows: int) -> float:
 class Planner:
     def __init__(self, pool: Pool, regimes: Regimes, rng: np.random.Generator) -> None:
         self._pool, self._regimes, self._rng = pool, regimes, rng
-        self._guesses = pool.codec.to_forms(pool.codec.known.guesses)
+        self._guesses = pool.codec.to_forms(with_offsets(pool.codec.known.guesses, pool.raw))
         self.mood, self.epoch, self.turn = Mood.SEEKING, 0, 0
         """`turn` counts the epochs that have been planned in this mood."""
         self.reviewable = pool.inliers

@@ -1,7 +1,8 @@
 """Forms that are computed, not drawn: planes, a power law, cycles, and bounds on the target."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
 
 _SHORT_PLANE, _LONG_PLANE = 6, 23  # inputs: one fits under a colony's cap, and one shows them all
 _MAX_PLANE_INPUTS = 30  # a longer plane is no equation to print
+_GUESSED_PLANES = 2  # the shortest: a guess that lacks more is little help
 _ROWS_PER_SLOPE = 4  # with fewer, the slopes are mostly noise
 _MAX_LOG = 300.0  # its exponential is still a float
 _BINS, _PADDING = 4096, 4  # of the periodogram: it places a frequency within a quarter of a cycle
@@ -76,6 +78,14 @@ def power_laws(X: Array, y: Array) -> Iterator[Expr]:
         exponents = {i: loose[i] if positive[i] else Const(round(e)) for i, e in slopes.items()}
         law = mul(*(Var(i) ** exponent for i, exponent in exponents.items()))
         yield float(np.median(y / evaluate(law, X))) * law
+
+
+def with_offsets(guesses: Iterable[Expr], rows: Rows) -> Iterator[Expr]:
+    """Each guess, and the same plus a plane: or its own constants would bend to what it lacks."""
+    for guess in guesses:
+        yield guess
+        if np.isfinite(residual := rows.y - evaluate(guess, rows.X)).all():
+            yield from (guess + plane for plane in deque(planes(rows.X, residual), _GUESSED_PLANES))
 
 
 def cycles(X: Array, residual: Array) -> Iterator[Expr]:
