@@ -1,13 +1,19 @@
 """Formulas: the tree, its operators, and reading, writing, measuring and tidying it."""
 
-from eqdisc.expr.constants import loosen, name_constants, named_constants, unname_constants
+from eqdisc.expr.constants import (
+    loosen,
+    name_constants,
+    named_constants,
+    unname_constants,
+    with_digits,
+)
 from eqdisc.expr.exact import exact_near
 from eqdisc.expr.operators import OPERATORS, Operator
 from eqdisc.expr.parsing import FUNCTIONS, MAX_DEPTH, define, parse, parse_template, read_operators
 from eqdisc.expr.printing import PI, Printer, quote, to_text
-from eqdisc.expr.size import complexity, is_plane, number_nats, structure_nats
+from eqdisc.expr.size import complexity, is_plane, number_nats, oddity_nats, structure_nats
 from eqdisc.expr.symbolic import to_sympy
-from eqdisc.expr.tidying import tidy
+from eqdisc.expr.tidying import straighten, tidy
 from eqdisc.expr.tree import (
     ONE,
     Call,
@@ -75,6 +81,7 @@ __all__ = [
     "name_constants",
     "named_constants",
     "number_nats",
+    "oddity_nats",
     "operator_of",
     "parse",
     "parse_template",
@@ -84,6 +91,7 @@ __all__ = [
     "simplify",
     "split_power",
     "split_term",
+    "straighten",
     "structure_nats",
     "substitute",
     "terms",
@@ -93,4 +101,5 @@ __all__ = [
     "unname_constants",
     "walk",
     "with_constants",
+    "with_digits",
 ]

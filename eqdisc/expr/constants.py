@@ -8,6 +8,7 @@ from eqdisc.expr.tree import (
     Const,
     Expr,
     add,
+    free_constants,
     is_call,
     is_number,
     map_leaves,
@@ -15,6 +16,7 @@ from eqdisc.expr.tree import (
     split_term,
     terms,
     walk,
+    with_constants,
 )
 
 
@@ -44,6 +46,11 @@ def unname_constants(expr: Expr) -> Expr:
     if not named_constants(expr):
         return expr
     return map_leaves(expr, lambda x: Const(x.value, x.free) if isinstance(x, Const) else x)
+
+
+def with_digits(expr: Expr, digits: int) -> Expr:
+    """The same tree, with each free constant rounded to so many significant digits."""
+    return with_constants(expr, [float(f"{c.value:.{digits}g}") for c in free_constants(expr)])
 
 
 def loosen(expr: Expr, inside: bool = False) -> Expr:

@@ -26,6 +26,7 @@ from eqdisc.expr.tree import (
 
 PI = Const(math.pi, name="pi")
 _HALF = Const(0.5)
+_MOST_PADDING = 2  # zeros before the point; more would pass for digits that the data fix
 
 
 def spell(constant: Const) -> tuple[list[Expr], list[Expr]]:
@@ -67,8 +68,9 @@ class Printer:
         if constant.name and (constant != PI or "pi" not in self.names):
             return constant.name
         whole = not constant.free and constant.value.is_integer() and constant.value < 1e6
-        if 1e9 <= constant.value < 1e16:  # repr would pad these with zeros
-            return f"{Decimal(repr(constant.value)).normalize():e}"
+        digits, zeros = Decimal(repr(constant.value)).normalize().as_tuple()[1:]
+        if not whole and isinstance(zeros, int) and zeros > _MOST_PADDING:
+            return f"{constant.value:.{len(digits) - 1}e}"
         return str(int(constant.value)) if whole else repr(constant.value)
 
     def group(self, text: str) -> str:

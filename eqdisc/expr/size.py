@@ -26,16 +26,14 @@ _FUNCTION_NATS = {"exp": 2.5, "log": 2.0, "min": 2.5, "max": 2.5, "where": 6.0}
 _OTHER_FUNCTION_NATS = 3.3
 _DEFINED_NATS = 1.5  # the user has said that it is likely
 _NESTED_NATS = 2.5  # more for a smooth function within another, which bends to any noise
-_WARPED_NATS = (
-    2.0  # more for each root or real power in a wave, whose cycles could then fall anywhere
-)
+_WARPED_NATS = 2.0  # more for a root or real power in a wave, whose cycles could then fall anywhere
 _BRACKET_NATS = 0.7  # more for a sum under a power, with which any curve can be bent to shape
 _OFFSET_NATS = 1.5  # a fitted offset: laws seldom have one, and measurements often do
 _PLANE_NATS = 1.0
 # A power beyond these is an exponential or a logarithm in disguise; a steep one pays per doubling.
 _STEEP_POWER, _FLAT_POWER, _DISGUISE_NATS = 6.0, 0.15, 6.0
 _WAVES = ("sin", "cos", "tan")
-_PIECEWISE = ("abs", "min", "max", "where", "select")
+_UNBENDING = ("add", "mul", "abs", "min", "max", "where", "select")
 _DECIMAL_NATS = 2.0  # the sign and the exponent of a number that has no name
 # Marking a constant as free; its digits are charged apart. Inside a bracket or a function it costs
 # more, since there are many such places at which one might fit the noise.
@@ -84,7 +82,8 @@ def structure_nats(expr: Expr, n_inputs: int) -> float:
     """The cost of writing a formula down, but for the digits of its free constants."""
     parts = [split_term(term) for term in terms(expr)]
     scalings = sum(c.free and (bool(factors) or len(parts) == 1) for c, factors in parts)
-    nats = _nats(expr, n_inputs) - scalings * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
+    nats = _nats(expr, n_inputs) + oddity_nats(expr)
+    nats -= scalings * (_INNER_CONSTANT_NATS - _COEFFICIENT_NATS)
     bodies = [factors for _, factors in parts if factors]
     nats -= (_INNER_CONSTANT_NATS - _OFFSET_NATS) * (
         0 < len(bodies) < len(parts) and parts[-1][0].free
@@ -97,8 +96,24 @@ def structure_nats(expr: Expr, n_inputs: int) -> float:
     return nats
 
 
-def _nats(expr: Expr, n_inputs: int, within: str = "") -> float:
-    """`within` is the nearest smooth function above, if there is one."""
+def oddity_nats(expr: Expr, within: str = "") -> float:
+    """The part of that cost for what laws seldom have, but fits to noise often do.
+
+    `within` is the nearest smooth function above, if there is one.
+    """
+    if not isinstance(expr, Call):
+        return 0.0
+    own, size = 0.0, abs(split_power(expr)[1].value)
+    if expr.operator == "pow":
+        own += _DISGUISE_NATS * (size < _FLAT_POWER or size > _STEEP_POWER)
+        own += _DISGUISE_NATS * math.log2(max(size / _STEEP_POWER, 1))
+        own += _WARPED_NATS * (within in _WAVES and size % 1 != 0)
+    elif expr.operator not in _UNBENDING and not isinstance(expr.operator, Definition):
+        own, within = _NESTED_NATS * bool(within), expr.operator
+    return own + sum(oddity_nats(arg, within) for arg in expr.args)
+
+
+def _nats(expr: Expr, n_inputs: int) -> float:
     if isinstance(expr, Var):
         return math.log(n_inputs + 1)
     if isinstance(expr, Const):
@@ -107,16 +122,10 @@ def _nats(expr: Expr, n_inputs: int, within: str = "") -> float:
     name = expr.operator
     args = [arg for arg in expr.args if arg != MINUS_ONE or name == "add"]
     if name in ("add", "mul", "pow"):
-        size = abs(split_power(expr)[1].value)
         own = max(_OPERATOR_NATS * (len(args) - 1), _SIGN_NATS)
-        own += _DISGUISE_NATS * (size < _FLAT_POWER or size > _STEEP_POWER)
-        own += _DISGUISE_NATS * math.log2(max(size / _STEEP_POWER, 1))
         own += _BRACKET_NATS * (name == "pow" and is_call(expr.args[0], "add"))
-        own += _WARPED_NATS * (within in _WAVES and size % 1 != 0)
     elif isinstance(name, Definition):
         own = _DEFINED_NATS
     else:
         own = _FUNCTION_NATS.get(name, _OTHER_FUNCTION_NATS)
-        if name not in _PIECEWISE:
-            own, within = own + _NESTED_NATS * bool(within), name
-    return own + sum(_nats(arg, n_inputs, within) for arg in args)
+    return own + sum(_nats(arg, n_inputs) for arg in args)

@@ -12,11 +12,15 @@ from eqdisc.expr.tree import (
     Call,
     Const,
     Expr,
+    add,
+    call,
+    expand,
     is_call,
     is_number,
     map_leaves,
     split_power,
     split_term,
+    terms,
 )
 
 _MAX_COMPLEXITY = 200  # a longer formula is not read, only evaluated
@@ -51,6 +55,25 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
             if length < best_length + _DETOUR:
                 heapq.heappush(queue, (length, len(seen), form))
     return map_leaves(best, _decimal, normalise=False)
+
+
+def straighten(expr: Expr) -> Expr:
+    """What is quick enough for any formula: waves run forward from a phase within half a turn,
+    and a threshold is one number.
+    """
+    if not isinstance(expr, Call):
+        return expr
+    args = [straighten(arg) for arg in expr.args]
+    if expr.operator == "where":
+        args[0] = expand(args[0])
+    elif expr.operator in ("sin", "cos"):
+        *parts, phase = terms(args[0])
+        if is_number(phase) and phase.free and math.isfinite(phase.value):
+            args[0] = add(*parts, Const(math.remainder(phase.value, math.tau), True))
+        if all(split_term(term)[0].value < 0 for term in terms(args[0]) if not is_number(term)):
+            wave = call(expr.operator, add(*(-term for term in terms(args[0]))))
+            return -wave if expr.operator == "sin" else wave
+    return expr if tuple(args) == expr.args else call(expr.operator, *args)
 
 
 def _decimal(leaf: Expr) -> Expr:

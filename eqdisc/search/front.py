@@ -10,7 +10,7 @@ import numpy as np
 
 from eqdisc.data.problem import Problem
 from eqdisc.errors import MethodError
-from eqdisc.expr import Const, Expr, complexity, terms, tidy, walk
+from eqdisc.expr import Const, Expr, complexity, oddity_nats, straighten, terms, tidy, walk
 from eqdisc.numerics import evaluate
 from eqdisc.plugin.protocols import Proposal
 from eqdisc.records.findings import Estimate, Findings, Verdict
@@ -105,7 +105,7 @@ def _finished(
     expr, known = entry.candidate.expr, judge.knowledge
     if tidies and contest.shortens and not entry.proposal.keep_terms:
         expr = short if known.admits(short := tidy(expr, contest.positive, effort=1)) else expr
-    for repair in known.repairs:
+    for repair in (*[straighten] * contest.shortens, *known.repairs):
         expr = repair(expr)
     effort = THOROUGH if entry.candidate is contest.best else QUICK
     candidate = judge.fit(expr, effort) if contest.polish else judge.measure(expr)
@@ -134,7 +134,7 @@ def _pareto(
 ) -> Iterator[tuple[_Finalist, float, float]]:
     """Those that fit better than any simpler one, with their scores. The first is the pick.
 
-    If it `is_strict`, one that is longer than the pick must gain more than noise would give it.
+    If it `is_strict`, none is odder than the pick, and a longer one gains more than noise would.
     """
     pick, last = scored[0][0], None
     for finalist, loss in sorted(
@@ -146,8 +146,9 @@ def _pareto(
         is_suspect = beyond == 0 or (beyond < 0 and finalist.misfit <= pick.misfit)
         is_forbidden = finalist.candidate.is_forbidden and not pick.candidate.is_forbidden
         gains = not last or (growth > 0 and finalist.misfit < last.misfit - _LEAST_GAIN)
-        if is_strict and last and beyond > 0:
-            gains &= _gains_over_noise(finalist.candidate, last.candidate)
+        if is_strict and last:
+            gains &= oddity_nats(finalist.expr) <= oddity_nats(pick.expr)
+            gains &= beyond < 0 or _gains_over_noise(finalist.candidate, last.candidate)
         if finalist is pick or (gains and not is_suspect and not is_forbidden):
             yield finalist, loss, 2 * (last.misfit - finalist.misfit) / growth if last else 0.0
             last = finalist

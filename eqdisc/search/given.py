@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -12,13 +13,15 @@ from eqdisc import expr as ex
 from eqdisc.columns import Table, find_column
 from eqdisc.data.problem import Problem
 from eqdisc.errors import DataError, MethodError, OptionError, suggestion
-from eqdisc.numerics import fit_from_anywhere
+from eqdisc.numerics import fit_constants, fit_from_anywhere, fit_within
 from eqdisc.plugin.protocols import Capability, Proposal
 from eqdisc.plugin.registry import Registry
 from eqdisc.plugin.run import Run
 from eqdisc.records.findings import Estimate
 from eqdisc.search.contest import SAMPLE_ROWS
 from eqdisc.search.pipeline import Pipeline, Settings
+
+_WIDE, _CLOSE = 30.0, 0.01  # a target's largest size, and a fit's error, over its least size
 
 type Limits = Mapping[str, tuple[float | None, float | None]]
 
@@ -49,12 +52,20 @@ class Given:
             "effort": self.effort,
             "seed": run.seed,
         }
-        fit = fit_from_anywhere(form, *problem.sample(SAMPLE_ROWS), **search)  # type: ignore[arg-type]
+        X, y, weights = problem.sample(SAMPLE_ROWS)
+        fit = fit_from_anywhere(form, X, y, weights, **search)  # type: ignore[arg-type]
         if not fit.rms < math.inf:
             raise MethodError(
                 "no constants were found for which the formula is finite on every row"
             )
         yield Proposal(fit.expr, keep_terms=True)
+        least = abs(y).min()
+        if slots and abs(y).max() > _WIDE * least > 0 and fit.rms > _CLOSE * least:
+            # Least squares may miss the small values so far that no noise model could take it on.
+            relative = partial(fit_constants, X=X, y=y, weights=weights * (least / y) ** 2)
+            yield Proposal(
+                fit_within(relative, fit.expr, problem.knowledge.bounds).expr, keep_terms=True
+            )
 
     def fit(
         self,

@@ -29,6 +29,8 @@ _POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting 
 # share the scale of the first, so their leading digits come free. Set by held-out error.
 _PLANE_NATS, _SHARED_DIGITS, _MAX_SHARED_NATS = 3.0, 0.75, 2.5
 _WILD_NATS = 8.0  # for leaving the target's range by over half of it: the price of one more term
+# For being undefined, or so many of the target's ranges from its middle, a little outside the data.
+_RUNAWAY_NATS, _FAR_REACH, _STRETCH = 4.0, 4.0, 0.1
 
 
 @attrs.frozen(eq=False)
@@ -138,8 +140,19 @@ class Judge:
             between[:, self.knowledge.group] = first[:, self.knowledge.group]
         return np.asfortranarray(np.vstack([X[:_PROBES], between]))
 
+    @cached_property
+    def _outer_probes(self) -> Array:
+        """The rows at each input's ends, moved a little further out, though never up to zero."""
+        X = self.rows.X[:, :_PROBES]
+        inputs, ends = np.tile(np.arange(X.shape[1]), 2), np.append(X.min(axis=0), X.max(axis=0))
+        outward = ends - np.roll(ends, X.shape[1])
+        steps = np.where(outward * ends > 0, outward, outward.clip(-abs(ends), abs(ends)))
+        probes = self.rows.X[np.append(X.argmin(axis=0), X.argmax(axis=0))]
+        probes[np.arange(len(ends)), inputs] += _STRETCH * steps * (inputs != self.knowledge.group)
+        return probes
+
     def _penalty(self, expr: Expr, misfit: Misfit) -> float:
-        """The price of a pole among the rows, or of wild values between them."""
+        """The price of a pole among the rows, or of wild values between or just beyond them."""
         values, y = evaluate(expr, self._probes), self.rows.y
         if misfit.support == "binary" and not (np.abs(values - 0.5) <= 0.5).all():
             return FORBIDDEN_NATS
@@ -154,4 +167,6 @@ class Judge:
                 return _POLE_NATS + _POLE_NATS_PER_ROW * len(y)
         low, high = y.min(), y.max()
         is_tame = (np.abs(values - (low + high) / 2) <= high - low).all() or low == high
-        return 0.0 if is_tame else _WILD_NATS
+        beyond = np.abs(evaluate(expr, self._outer_probes) - (low + high) / 2)
+        runs_away = not (beyond <= _FAR_REACH * (high - low)).all() and low < high
+        return _WILD_NATS * (not is_tame) + _RUNAWAY_NATS * runs_away

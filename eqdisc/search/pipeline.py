@@ -14,7 +14,7 @@ import numpy as np
 from eqdisc.columns import Table
 from eqdisc.data.intake import read_problem
 from eqdisc.errors import MethodError, OptionError
-from eqdisc.expr import to_text
+from eqdisc.expr import to_text, with_digits
 from eqdisc.numerics import watch_compilation
 from eqdisc.options import describe_options, option, option_fields
 from eqdisc.plugin.protocols import Capability
@@ -28,6 +28,7 @@ from eqdisc.version import VERSION
 
 # The time kept back from a search for its conclusion, and the most that this may be of the whole.
 _CONCLUDING_SECONDS, _CONCLUDING_SECONDS_PER_ROW, _CONCLUDING_SHARE = 0.12, 2e-7, 0.4
+_SHOWN_DIGITS = 6  # of a pick that is not final, and so not yet rounded
 _ROLES = ("sample_weight", "y_error", "groups")
 
 
@@ -76,7 +77,9 @@ class Pipeline:
         if "sample_weight" in arguments or "y_error" in arguments:
             job.require(Capability.WEIGHTS, "sample weights")
         if show := arguments.get("progress"):
-            run.on_pick = lambda pick: show(to_text(pick, problem.schema.names))
+            run.on_pick = lambda pick: show(
+                to_text(with_digits(pick, _SHOWN_DIGITS), problem.schema.names)
+            )
         proceed: Proceed = solve
         for stage in reversed(self._stages):
             proceed = partial(stage.run, proceed=proceed)

@@ -24,6 +24,7 @@ from eqdisc.expr import (
     tidy,
     walk,
     with_constants,
+    with_digits,
 )
 from eqdisc.numerics import RESOLUTION, Array, evaluate
 from eqdisc.search.judge import Candidate, Judge
@@ -204,7 +205,7 @@ def roundings(candidate: Candidate) -> Iterator[Expr]:
     held = zip(fit.constants.tolist(), (1 / fit.precisions(sigma)).tolist(), strict=True)
     yield with_constants(candidate.expr, [_rounded(value, error, False) for value, error in held])
     for digits in range(_FEWEST_DIGITS, sys.float_info.dig):  # a constraint may need more
-        yield with_constants(candidate.expr, [float(f"{c:.{digits}g}") for c in fit.constants])
+        yield with_digits(candidate.expr, digits)
 
 
 def _rounded(value: float, error: float, exact: bool) -> float:

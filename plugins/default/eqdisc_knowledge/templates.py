@@ -62,7 +62,7 @@ class _Search:
         self._is_solved = False
 
     def proposals(self) -> Iterator[Proposal]:
-        yield Proposal(self._state.written(self._picks))
+        yield Proposal(self._state.written(self._picks), keep_terms=True)
         count = len(self._arguments)
         is_direct = count == 1 and not self._state.has_constants
         for round_ in range(_MAX_ROUNDS):
@@ -112,7 +112,7 @@ class _Search:
             rest = expand(whole - unname_constants(self._state.written([Const(0)])))
             pieces[0] += [rest] * _suits(rest, self._arguments[0], X)
         if joined := self._state.from_pieces(pieces):
-            yield Proposal(joined.written(joined.parts))
+            yield Proposal(joined.written(joined.parts), keep_terms=True)
             if joined.candidate.nats < self._state.candidate.nats:
                 self._state, self._picks = joined, list(joined.parts)
         for k, own in enumerate(pieces):
@@ -129,7 +129,8 @@ class _Search:
         trials = [trial for form in forms if (trial := self._state.with_part(k, form))]
         trials.sort(key=lambda trial: trial.candidate.nats)
         for trial in trials[: _PROPOSED if len(self._picks) > 1 else None]:
-            yield Proposal(trial.written([*self._picks[:k], trial.parts[k], *self._picks[k + 1 :]]))
+            parts = [*self._picks[:k], trial.parts[k], *self._picks[k + 1 :]]
+            yield Proposal(trial.written(parts), keep_terms=True)
         if trials and trials[0].candidate.nats < self._state.candidate.nats:
             self._state = trials[0]
         if trials:

@@ -4,9 +4,26 @@ import math
 from collections.abc import Iterator, Mapping
 
 import attrs
+import numpy as np
 
 from eqdisc import FormulaError, Problem, Proposal, Regressor, Run, Schema, search_within
-from eqdisc.expr import Call, Const, Expr, Var, structure_nats, walk
+from eqdisc.expr import (
+    ONE,
+    Call,
+    Const,
+    Expr,
+    Var,
+    add,
+    call,
+    is_call,
+    split_power,
+    split_term,
+    straighten,
+    structure_nats,
+    terms,
+    walk,
+)
+from eqdisc.numerics import evaluate
 
 _FAR = 4.0  # ranges from zero, past which powers of an input are hard to tell from each other
 _PLAIN_SHARE = 0.55  # of the time, for the inputs as they are: exact laws count from zero
@@ -41,6 +58,26 @@ def origin_nats(origins: Mapping[int, float], inputs: int, expr: Expr) -> float:
     )
 
 
+def _recentred(expr: Expr, origins: Mapping[int, float]) -> Expr:
+    """With each power of a far input, alone or in a wave, as its tangent line at the origin.
+
+    Counted from zero, a steep power saves a trend its offset, and an odd frequency saves a phase.
+    """
+    parts = []
+    for term in terms(expr):
+        coefficient, factors = split_term(term)
+        base, exponent = split_power(factors[0]) if len(factors) == 1 else (term, ONE)
+        if isinstance(base, Var) and (origin := origins.get(base.index)):
+            level = float(evaluate(term, np.full((1, base.index + 1), origin))[0])
+            parts += [level * exponent.value / origin * (base - Const(origin)), Const(level, True)]
+        elif is_call(base, "sin", "cos"):
+            wave = call(base.operator, _recentred(base.args[0], origins))
+            parts.append(coefficient * wave**exponent)
+        else:
+            parts.append(term)
+    return straighten(add(*parts))
+
+
 @attrs.frozen
 class AboutTheMiddle:
     regressor: Regressor
@@ -49,7 +86,11 @@ class AboutTheMiddle:
         with run.reserving(1 - _PLAIN_SHARE):
             yield from self.regressor.propose(problem, run)
         rows, origins = problem.sample(_ROWS, run.seed), round_origins(problem.schema)
-        if run.expired or (run.best and problem.likelihood.on(rows).misfit(run.best).is_exact):
+        if run.best and problem.likelihood.on(rows).misfit(run.best).is_exact:
+            return
+        if run.best:
+            yield Proposal(_recentred(run.best, origins), keep_terms=True)
+        if run.expired:
             return
         inputs = [Var(i) - Const(origins.get(i, 0)) for i in range(len(problem.schema.inputs))]
         likelihood = problem.likelihood.within(same_target=True)

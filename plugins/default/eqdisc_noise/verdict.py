@@ -14,6 +14,7 @@ from eqdisc_noise.details import Details
 _ROWS = 1000  # whose neighbours are found: enough to see structure in a ninth of the variance
 _SIGNIFICANT = 3.5  # standard errors: noise alone passes a few tests once in about 500 fits
 _MAX_DIMENSIONS = 12  # in more, no row is near another
+_SUREST = 0.97  # of a rank correlation: five rows are in order by chance once in 60
 _MUTUAL = 0.8  # rows are often each other's nearest, and such pairs count twice
 _FAR_LAGS = range(2, 12)  # over which structure lasts, and what is new in red noise does not
 _TIE_ORDERS = 4  # rows with equal values have no order of their own, so several are averaged
@@ -38,6 +39,8 @@ def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
     scores = _ranks(scores[chosen]) if misfit.support in ("real", "positive") else scores[chosen]
     X = misfit.working[0] if misfit.working else rows.X  # a noisy input shares the residual's error
     evidence.append(_among_neighbours(X[chosen], scores - scores.mean(), inputs_of(expr)))
+    if not inputs_of(expr) and misfit.support in ("real", "positive"):
+        evidence.append(_trend(X[chosen], scores))
     if max(evidence) > _SIGNIFICANT:
         return Verdict.APPROXIMATE
     return Verdict.WITHIN_NOISE if inputs_of(expr) else Verdict.NO_RELATION
@@ -51,6 +54,19 @@ def _likeness(first: Array, second: Array) -> Any:
     """The sum of the pairs' products, in standard errors."""
     products = first * second
     return np.nan_to_num(products.sum(axis=0) / np.linalg.norm(products, axis=0))
+
+
+def _trend(X: Array, scores: Array) -> float:
+    """The strongest rank correlation with an input, as Fisher's z. It needs the fewest rows."""
+    spreads = np.column_stack([_midranks(x) for x in (*X.T, scores)]) - (len(X) - 1) / 2
+    spreads /= np.linalg.norm(spreads, axis=0)
+    strongest = np.nan_to_num(np.abs(spreads[:, -1] @ spreads[:, :-1])).max(initial=0.0)
+    return float(np.arctanh(min(strongest, _SUREST)) * math.sqrt(max(len(X) - 3, 0)))
+
+
+def _midranks(values: Array) -> Array:
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right") - 1) / 2
 
 
 def _among_neighbours(X: Array, scores: Array, used: list[int]) -> float:

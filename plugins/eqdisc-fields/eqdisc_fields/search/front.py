@@ -1,6 +1,7 @@
 """A study's fits as equations, with the figures of each: its correlation and energy transfer."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 import eqdisc
 from eqdisc.expr import Call, Const, Expr, Var, add, inputs_of, substitute
-from eqdisc.numerics import Array
+from eqdisc.numerics import RESOLUTION, Array
 from eqdisc_fields.closure import Frame
 from eqdisc_fields.equation import SECTION, FieldEquation
 from eqdisc_fields.grids.recipes import Recipe, features_of, is_a, name_of, to_expr
@@ -18,12 +19,14 @@ from eqdisc_fields.search.sample import Sample
 from eqdisc_fields.search.study import Findings
 from eqdisc_fields.search.transfer import LEAST_NET, power_factor
 
+_FEWEST_DIGITS, _SAME_ERROR = 4, 1e-4  # the second is a share of the error
+
 
 class Scribe:
     """Writes a study's fits as equations for one of its targets."""
 
     def __init__(self, findings: Findings, member: int, labels: Sequence[str]) -> None:
-        self._forces = findings.study.forces
+        self._forces, self._regression = findings.study.forces, findings.regression
         everything = findings.regression.sample
         self._sample = [patch for patch in everything if patch.source.member == member]
         source, vocabulary = self._sample[0].source, findings.study.vocabulary
@@ -56,7 +59,7 @@ class Scribe:
 
     def equation(self, fit: Fit) -> FieldEquation:
         """With no figures."""
-        terms = []
+        terms, fit = [], self._rounded(fit)
         for term, values in zip(fit.form, fit.constants.T, strict=True):
             own, constants = self._sample[0].own(term), [Const(value, True) for value in values]
             if is_a(own, "formula"):
@@ -70,7 +73,7 @@ class Scribe:
     def result(self, findings: Findings, origin: Mapping[str, Any]) -> eqdisc.Result:
         described = []
         for place, fit in enumerate(findings.fits):
-            details = self._figures(fit) | dict(findings.details.get(place, {}))
+            details = self._figures(self._rounded(fit)) | dict(findings.details.get(place, {}))
             loss = details.pop("loss")
             described.append(attrs.evolve(self.equation(fit), loss=loss, details=details))
         best, front = described[findings.pick], list[FieldEquation]()
@@ -87,6 +90,19 @@ class Scribe:
             best = equation if is_pick else best
         notes = (*findings.notes, _summary(self.target.name, best.details))
         return eqdisc.Result(tuple(front), best, notes, origin, {SECTION: self.section})
+
+    def _rounded(self, fit: Fit) -> Fit:
+        """With the fewest digits that leave its error as it was."""
+        error = self._regression.unexplained(fit)
+        for digits in range(_FEWEST_DIGITS, sys.float_info.dig):
+            values = [float(f"{value:.{digits}g}") for value in fit.constants.flat]
+            short = Fit(fit.form, np.reshape(values, fit.constants.shape))
+            if (
+                abs(self._regression.unexplained(short) - error)
+                <= _SAME_ERROR * error + RESOLUTION**2
+            ):
+                return short
+        return fit
 
     def _figures(self, fit: Fit) -> dict[str, Any]:
         factor, blocks = power_factor(self._sample[0], self._forces), []
