@@ -17,7 +17,7 @@ from eqdisc.records.findings import Estimate, Findings, Verdict
 from eqdisc.records.schema import Schema
 from eqdisc.search.all_rows import fit_on_all_rows, mean_squared_errors
 from eqdisc.search.contest import Contest, Entry
-from eqdisc.search.judge import QUICK, THOROUGH, Candidate, Judge
+from eqdisc.search.judge import POLE_NATS, QUICK, THOROUGH, Candidate, Judge
 from eqdisc.search.polish import roundings
 
 _MAX_COVARIANCE_SLOTS = 300  # a larger covariance would swell the model file
@@ -134,7 +134,7 @@ def _pareto(
 ) -> Iterator[tuple[_Finalist, float, float]]:
     """Those that fit better than any simpler one, with their scores. The first is the pick.
 
-    If it `is_strict`, none is odder than the pick, and a longer one gains more than noise would.
+    If it `is_strict`, none is odder than the pick, and each gains more than noise would.
     """
     pick, last = scored[0][0], None
     for finalist, loss in sorted(
@@ -148,7 +148,7 @@ def _pareto(
         gains = not last or (growth > 0 and finalist.misfit < last.misfit - _LEAST_GAIN)
         if is_strict and last:
             gains &= oddity_nats(finalist.expr) <= oddity_nats(pick.expr)
-            gains &= beyond < 0 or _gains_over_noise(finalist.candidate, last.candidate)
+            gains &= _gains_over_noise(finalist.candidate, last.candidate)
         if finalist is pick or (gains and not is_suspect and not is_forbidden):
             yield finalist, loss, 2 * (last.misfit - finalist.misfit) / growth if last else 0.0
             last = finalist
@@ -157,7 +157,8 @@ def _pareto(
 def _gains_over_noise(longer: Candidate, shorter: Candidate) -> bool:
     """The best of many forms gains from noise alone about what it costs to choose it from them."""
     chance = max(longer.structure - shorter.structure, 0) + len(longer.digits) - len(shorter.digits)
-    return shorter.misfit.nats - longer.misfit.nats > max(chance, 1)
+    has_pole = longer.penalty - max(shorter.penalty, 0) >= POLE_NATS
+    return shorter.misfit.nats - longer.misfit.nats > max(chance, 1) and not has_pole
 
 
 def _other_forms(contest: Contest) -> list[Entry]:

@@ -24,7 +24,7 @@ from eqdisc.numerics import (
 _PROBES = 400  # rows, and as many points between them, on which a formula must be tame
 # The passes of a fit; its reweightings; and the shift in chi-squared per row that ends them.
 QUICK, THOROUGH = (20, 8, 0.02), (60, 60, 1e-6)
-_POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting one stray row
+POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting one stray row
 # On small measured tables a plane predicts best unless the rows clearly show a curve. Its slopes
 # share the scale of the first, so their leading digits come free. Set by held-out error.
 _PLANE_NATS, _SHARED_DIGITS, _MAX_SHARED_NATS = 3.0, 0.75, 2.5
@@ -164,7 +164,7 @@ class Judge:
                 continue
             divisor = evaluate(base.args[0] if is_call(base, "abs") else base, self._probes)
             if (divisor < 0).any() and (divisor > 0).any():
-                return _POLE_NATS + _POLE_NATS_PER_ROW * len(y)
+                return POLE_NATS + _POLE_NATS_PER_ROW * len(y)
         low, high = y.min(), y.max()
         is_tame = (np.abs(values - (low + high) / 2) <= high - low).all() or low == high
         beyond = np.abs(evaluate(expr, self._outer_probes) - (low + high) / 2)

@@ -62,6 +62,7 @@ def orders(X: Array, positions: Array | None) -> list[Array]:
 def strongest_memory(residual: Array, candidates: list[Array]) -> Memory | None:
     if not candidates or not 0 < (total := float(residual @ residual)) < math.inf:
         return None
+    residual = residual - residual.mean()  # or a bias would pass for memory, and gain by it
     shares = [float((series := residual[order])[1:] @ series[:-1]) / total for order in candidates]
     order, share = candidates[int(np.argmax(shares))], max(shares)
     # Two large errors side by side are no memory: many pairs must be alike.

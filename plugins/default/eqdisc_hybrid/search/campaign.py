@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from eqdisc import Problem, Proposal, Rows, Run
-from eqdisc.expr import Expr, complexity
+from eqdisc.expr import Expr, complexity, free_constants, inputs_of, oddity_nats
 from eqdisc.numerics import Array
 from eqdisc_hybrid.search.archive import Ranked, admit_all, finest, leader
 from eqdisc_hybrid.search.colony import Colony
@@ -22,9 +22,9 @@ from eqdisc_hybrid.search.pipeline import Pipeline
 from eqdisc_hybrid.search.plans import TELLING_ROWS, Planner, fair_price
 from eqdisc_hybrid.search.pool import Pool
 from eqdisc_hybrid.search.quotients import quadratic_powers, ratios
-from eqdisc_hybrid.search.recipes import LAW_PRICE, Mood
+from eqdisc_hybrid.search.recipes import Mood
 from eqdisc_hybrid.search.regimes import Regimes
-from eqdisc_hybrid.search.starts import planes
+from eqdisc_hybrid.search.starts import bent_planes, planes
 from eqdisc_hybrid.search.thresholds import continuous_variants, place_thresholds, with_jumps
 
 _LEAST_LAG, _TURNS_PER_LAG = 2, 4  # a plan then knows of three quarters of the work before it
@@ -39,6 +39,8 @@ _SAME_WEIGHTS = 0.25  # weights within this share of the last would rank the for
 # A pick must stand for a count of fits before it is final. The longer it is, the likelier it is
 # to approximate a shorter law, so the count grows as the square of its length.
 _SHORT_COST, _EXACT_FITS = 18, 400
+_EXACT_PRICE = 0.02  # of a unit of cost: so low that a shorter, nearly exact form cannot lead
+_NATS_PER_TERM = 3.0  # of precision, that each constant adds to a series in one input
 _LEAST_FITS, _NOISY_FITS = 8000, 170
 _EFFORT_SHARE = 1.3  # and the search goes on for a share of what it took to find it
 _MAX_DOUBT = 3.0  # it stands up to this much longer if the rows are too few to show structure
@@ -106,7 +108,6 @@ class _Campaign:
 
     def _report_first(self) -> Iterator[Proposal]:
         """The first epoch's front; and, if that is not exact, what linear fits can show."""
-        X, y, _ = self.pool.rows
         is_exact = (self._veterans.records["loss"] <= self.pool.sharpness**2).any()
         if not is_exact:
             with np.errstate(all="ignore"):
@@ -114,8 +115,14 @@ class _Campaign:
                 starts = [*ratios(*rows), *quadratic_powers(*rows)]
             self._settle_forms(self.pool.codec.unscaled.to_forms(starts))
         yield from self._report(None)
-        for plane in () if is_exact else planes(X, y):  # they may be too long for a colony
-            yield Proposal(self.pool.codec.scaling.restore(plane), keep_terms=True)
+        if not is_exact:  # these may be too long for a colony, and it rates them by another rule
+            with np.errstate(all="ignore"):
+                sums = [
+                    *planes(*self.pool.raw[:2]),
+                    *bent_planes(self.pool.raw, self.pool.noise_weights),
+                ]
+            self._settle_forms(self.pool.codec.to_forms(sums))
+            yield from (Proposal(expr, keep_terms=True) for expr in sums)
 
     @property
     def _veterans(self) -> Ranked:
@@ -200,10 +207,12 @@ class _Campaign:
         """The count of fits at which a pick that leaves only noise, or nothing, is final."""
         if self.pick is None:
             return math.inf
-        if self.pool.exact:
-            cost = leader(self.hall.archive, LAW_PRICE)[1]["cost"]
+        per_input = len(free_constants(self.pick)) ** (1 / max(len(inputs_of(self.pick)), 1))
+        may_imitate = self.pool.noise_share > math.exp(-_NATS_PER_TERM * per_input)
+        if self.pool.exact and not may_imitate:
+            cost = leader(self.hall.archive, _EXACT_PRICE)[1]["cost"] + oddity_nats(self.pick)
             return self.picked_at + _EXACT_FITS * max(cost - _SHORT_COST, 0) ** 2
-        if not self.pool.noisy:
+        if not (self.pool.noisy or self.pool.exact):
             return math.inf if self.run.deadline < math.inf else self.picked_at + _UNTIMED_FITS
         doubt = np.clip(TELLING_ROWS / len(self.pool), 1, _MAX_DOUBT)
         standing = _LEAST_FITS + _NOISY_FITS * complexity(self.pick) ** 2

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from eqdisc import Rows
-from eqdisc.expr import Const, Expr, Var, add, call, mul
-from eqdisc.numerics import Array, evaluate
+from eqdisc.expr import ONE, Const, Expr, Var, add, call, mul, structure_nats
+from eqdisc.numerics import Array, ReducedSystem, evaluate, reduce_columns, select_terms
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
 
 _SHORT_PLANE, _LONG_PLANE = 6, 23  # inputs: one fits under a colony's cap, and one shows them all
 _MAX_PLANE_INPUTS = 30  # a longer plane is no equation to print
+_BENDS = (-2, -1, -0.5, 0.5, 2, 3)
+_BENT_INPUTS, _BENT_TERMS, _BENT_BEAM = 8, 5, 4  # all this takes about 20 ms; edits do the rest
 _GUESSED_PLANES = 2  # the shortest: a guess that lacks more is little help
 _ROWS_PER_SLOPE = 4  # with fewer, the slopes are mostly noise
 _MAX_LOG = 300.0  # its exponential is still a float
@@ -65,6 +67,32 @@ def planes(X: Array, y: Array) -> Iterator[Expr]:
     """On ever fewer inputs."""
     for slopes, intercept in _ever_fewer(X, y):
         yield add(*(slope * Var(i) for i, slope in slopes.items())) + intercept
+
+
+def bent_planes(rows: Rows, weights: Array) -> Iterator[Expr]:
+    """The best sum of each length, of simple powers and logarithms of single inputs.
+
+    They are the fractional polynomials of Royston and Altman.
+    """
+    X, y, _ = rows
+    inputs = [Var(i) for i in _strongest(X.T, y, _BENT_INPUTS)[0]]
+    bodies = [
+        ONE,
+        *inputs,
+        *(x**p for x in inputs for p in _BENDS),
+        *(call("log", x) for x in inputs),
+    ]
+    factor, finite, count = reduce_columns(bodies, [(X, y, weights)])
+    factor[:, :-1] *= finite
+    system = ReducedSystem(factor[:, :-1], factor[:, -1], 0.0, count)
+    costs = np.array([structure_nats(body, X.shape[1]) for body in bodies])
+    most = 1 + min(_BENT_TERMS, len(y) // (2 * _ROWS_PER_SLOPE))
+    best: dict[int, frozenset[int]] = {}
+    for support, _ in select_terms(system, most, _BENT_BEAM, start=[0], costs=costs, exchange=True):
+        best.setdefault(len(support), support)
+    for support in best.values():
+        values = system.refit(np.isin(np.arange(len(bodies)), list(support))).tolist()
+        yield add(*(values[i] * bodies[i] for i in support))
 
 
 def power_laws(X: Array, y: Array) -> Iterator[Expr]:
