@@ -84,10 +84,15 @@ def compare(
     client: Any = None,
     **settings: Any,
 ) -> Comparison:
-    """Run `discover` with each method, by default every installed one, and the same `settings`.
+    """Run several methods on the same rows with the same budget, and return a `Comparison`.
 
-    Named `formulas` have their constants fitted; saved `models` are scored as they stand.
-    A row that fails says why, and does not stop the others: with `isolate`, not even if it crashes.
+    Args:
+        methods: A list of methods, or a mapping from labels to them. The default is all installed.
+        formulas: Formulas by label. Their constants are fitted on the rows that the methods see.
+        models: Results, equations or model files by label. They are scored as they stand.
+        isolate: Whether methods run in another process, so that a crash does not stop the others.
+        client: A Dask client, to run the methods side by side.
+        X, y, settings: As for `discover`, with one target and no `checkpoint`.
     """
     if settings.get("checkpoint"):
         raise OptionError("a checkpoint holds one search, so compare takes none")

@@ -50,10 +50,42 @@ def discover(
     isolate: bool = False,
     client: Any = None,
 ) -> Any:
-    """Find equations for `y`, an array or a column's name, from the columns of `X`.
+    """Find equations that give the target `y` from the columns of `X`.
 
-    Returns a `Result`; or `Results`, for several targets. Ctrl-C returns the best so far.
-    `docs/api.md` describes each argument.
+    Returns a `Result`, or `Results` for several targets. Ctrl-C returns the best so far.
+
+    Args:
+        X: A data frame, a mapping of columns, an xarray Dataset, or an array, whose columns are
+            then called `x0`, `x1` and so on. Dask's frames and arrays will do too.
+        y: A column's name or an array; or a list of names or a 2-D array, for several targets.
+        method: The search method, by name or as an instance.
+        library: The terms that a sparse method chooses among, by name or as an instance.
+        options: Options of the method or its library. `eqdisc plugins NAME` lists them.
+        time_limit: Seconds, or None. Compiling and loading a backend do not count.
+        max_evaluations: How many formulas to try. A search may pass it by a few hundred.
+        n_jobs: How many threads to use, or -1 for all.
+        random_state: The seed. None draws one, which the result's `origin` records.
+        polish: Whether to refit and tidy the equations that the method proposes.
+        sample_weight: An array or a column's name. A row of weight 0 is left out.
+        y_error: The standard deviation of each measurement of `y`: a number, array or column.
+        x_error: The same for the inputs, by name, as in `{"T": 0.5}`.
+        noise: A noise model, such as `"gamma"`. By default it is chosen from the data.
+        groups: A column of labels, such as sites, that share a form but may differ in constants.
+        holdout: Rows to keep from the search and to pick by: a share, a mask, a column, or a rule
+            such as `"last"`, `"high:T"` or `"year>=2015"`.
+        units: Units by column, as in `{"T": "K"}`. A target that is an array is called `y`.
+        operators: What is allowed beside sums, products and whole powers, such as `"div"` or
+            `"exp"`. A formula such as `"sq(x) = x**2"` defines an operator of your own.
+        max_complexity: The greatest complexity that an equation may have.
+        guesses: Formulas to start from, such as `"a*exp(b*T)"`.
+        template: A formula whose unknown functions are to be found, such as `"f(T)*g(q) + c"`.
+        baseline: A formula to which a correction is to be added.
+        constraints: Rules to obey, such as `"y >= 0"`, `"increasing(T)"` or `"y(P=inf) = 1"`.
+        progress: A function that is given the text of each new pick.
+        registry: A `Registry` of plugins to use in place of the installed ones.
+        checkpoint: A file in which to save the search as it goes, and from which to resume it.
+        isolate: Whether to run the method in a process of its own, in case it crashes or hangs.
+        client: A Dask client. Each of its workers then runs a search.
     """
     arguments = dict(locals())
     with closing(Pipeline(registry)) as pipeline:

@@ -34,10 +34,17 @@ def fit_formula(
     random_state: int = 0,
     registry: Registry | None = None,
 ) -> Equation:
-    """Fit a formula. Names that are not columns or functions are its constants.
+    """Fit the constants of a formula that you write, and return it as an `Equation`.
 
-    The fit is by least squares, unless the data clearly reject that or `noise` says otherwise.
-    `docs/formulas.md` describes each argument.
+    Args:
+        formula: Its text. Names that are not columns or functions are its constants.
+        start: Starting values by name. No other start is tried for those constants.
+        bounds: Limits by name, as in `{"p": (0, None)}`. They cannot be used with `groups`.
+        fix: Values by name, at which to hold constants.
+        operators: Definitions of functions that the formula calls, such as `"sq(x) = x**2"`.
+        noise: A noise model. The default is least squares, unless the data clearly reject that.
+        X, y, sample_weight, y_error, x_error, groups, units, random_state, registry: See
+            `discover`.
     """
     table = Table.of(X, units, y)
     target = table.find(y) if isinstance(y, str) else None

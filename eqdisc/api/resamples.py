@@ -25,7 +25,7 @@ _ANY = ex.Const(1, name="c")
 
 @attrs.frozen(repr=False)
 class Bootstrap:
-    """The pick on each resample. In forms and terms, `c` stands for any constant."""
+    """`equations` has the pick on each resample. In forms and terms, `c` is any constant."""
 
     equations: tuple[Equation, ...]
 
@@ -36,6 +36,7 @@ class Bootstrap:
 
     @property
     def terms(self) -> dict[str, float]:
+        """The share of the resamples whose pick has each term."""
         return self._shares([_terms(equation) for equation in self.equations])
 
     def _shares(self, found: Sequence[Sequence[str]]) -> dict[str, float]:
@@ -73,7 +74,10 @@ def bootstrap(
     client: Any = None,
     **settings: Any,
 ) -> Bootstrap:
-    """Run `discover` on `resamples` draws of the rows with replacement, each with `settings`."""
+    """Run `discover` on `resamples` draws of the rows with replacement, and return a `Bootstrap`.
+
+    Each search has the `settings`, which cannot include `y_error` or `checkpoint`.
+    """
     if resamples < 1 or settings.get("y_error") is not None:
         raise OptionError("a bootstrap needs at least one resample, and takes weights, not y_error")
     if settings.get("checkpoint"):

@@ -29,7 +29,14 @@ _REFIT_EFFORT = 0.1  # of the usual count of starts: the present constants are a
 
 @attrs.frozen(repr=False)
 class Equation(Estimate):
-    """A formula for the target of `schema`. `str` gives it with every digit."""
+    """A formula for the target. `str` gives the very formula that predicts, with all its digits.
+
+    Attributes:
+        complexity: The count of its inputs, operators and numbers. A fitted constant counts twice.
+        verdict: A `Verdict` on what it leaves unexplained.
+        holdout_loss: The mean squared error on the held-out rows, if there are any.
+        expr, schema: Its tree; and the names, units and ranges of the inputs and the target.
+    """
 
     registry: Registry | None = attrs.field(default=None, eq=False, kw_only=True)
     """The plugins that it was found with, if not the installed ones. It renders with them too."""
@@ -45,17 +52,18 @@ class Equation(Estimate):
 
     @property
     def constants(self) -> dict[str, float]:
-        """By name. Of an equation that a search found, the exact numbers are among them."""
+        """The value of each constant, by name. After a search, exact numbers are among them."""
         return {name: slot.value for name, slot in ex.named_constants(self._named).items()}
 
     @property
     def standard_errors(self) -> dict[str, float]:
-        """Of the fitted constants, in the order of `covariance`."""
+        """The standard error of each fitted constant, by name."""
         names = [slot.name for slot in ex.free_constants(self._named)]
         return dict(zip(names, self._known_uncertainty.errors, strict=True))
 
     @property
     def covariance(self) -> Array:
+        """The covariance matrix of the fitted constants, in the order of `standard_errors`."""
         return self._known_uncertainty.matrix
 
     @property
@@ -121,7 +129,11 @@ class Equation(Estimate):
         noise: Any = None,
         groups: Any = None,
     ) -> Equation:
-        """The same form, fitted to other data as `fit_formula` does. A dropped constant is 0."""
+        """The same form, fitted to other data as `fit_formula` does.
+
+        `fix` holds constants, at their present values or at given ones, and `drop` makes them 0. An
+        exact number, such as the 2 of `x**2`, is fitted only if its name is in `free`.
+        """
         fix, free, drop = map(split_words, (fix, free, drop))
         checked_names(dict.fromkeys([*fix, *free, *drop], 0.0), self._named)
         values = self.constants | (dict(fix) if isinstance(fix, Mapping) else {})
@@ -150,6 +162,7 @@ class Equation(Estimate):
         modelfile.write_atomically(path, modelfile.dumps([Findings((self,), self)]))
 
     def sympy(self) -> Any:
+        """The equation as a SymPy expression."""
         return ex.to_sympy(self.numeric, self.schema.names)
 
     @property

@@ -36,6 +36,7 @@ class _Output:
         return Model(tuple(r.best for r in results), results[0].origin, self._parts(), data)
 
     def render(self, format: str | Renderer = "text", **options: Any) -> str:
+        """The pick as text, LaTeX or code, as `Equation.render` gives it."""
         return self.model().render(format, **options)
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
@@ -76,7 +77,14 @@ class ResultsByName(_Output, Mapping[str, "Result"]):
 
 @attrs.frozen(repr=False)
 class Result(_Output, Findings[Equation]):
-    """A Pareto front, simplest first, and the pick among it."""
+    """What a search found.
+
+    Attributes:
+        front: The best `Equation` at each complexity, simplest first.
+        best: The pick, which is the one of them that eqdisc recommends.
+        verdict, noise: Those of the pick.
+        notes: Sentences on what was left out or went wrong.
+    """
 
     @classmethod
     def of(cls, found: Findings[Estimate], registry: Registry | None = None) -> Result:
@@ -122,6 +130,7 @@ class Result(_Output, Findings[Equation]):
         return self.front[min(costs, key=costs.__getitem__)]
 
     def predict(self, X: Any) -> Any:
+        """The pick's value on each row, as `Equation.predict` gives it."""
         return self.best.predict(X)
 
     def table(self) -> str:
@@ -159,7 +168,7 @@ class Result(_Output, Findings[Equation]):
 
 @attrs.frozen(repr=False)
 class Results(ResultsByName):
-    """A `Result` for each of several targets, by name."""
+    """A mapping from each of several targets to its `Result`. It saves and renders as one."""
 
     results: Mapping[str, Result] = attrs.field(hash=False)
 
@@ -169,6 +178,7 @@ class Results(ResultsByName):
         )
 
     def predict(self, X: Any) -> dict[str, Any]:
+        """Each target's predictions, by name."""
         return {name: result.predict(X) for name, result in self.items()}
 
     def table(self) -> str:

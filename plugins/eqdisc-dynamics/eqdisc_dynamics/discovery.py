@@ -57,7 +57,29 @@ def discover_ode(
     n_jobs: int = 1,
     random_state: int | None = 0,
 ) -> System:
-    """Find `d(states)/dt` as formulas in the states and the forcing. See `docs/dynamics.md`."""
+    """Find the differential equations behind a time series, and return them as a `System`.
+
+    Args:
+        t: The times; a list of them, for several runs; or the name of a table's column of times.
+        states: An array with a row for each time; a list of them; or a table. NaN marks a state
+            that was not measured.
+        forcing: Inputs that are given and not predicted: an array, a list of arrays, or columns'
+            names. To let the equations use time itself, pass it here.
+        names: Names for an array's columns, or which of a table's columns are states.
+        runs: The column that tells a table's runs apart.
+        hold: What a forcing does between samples: `"smooth"`, `"linear"`, `"held"` or
+            `"backfilled"`; or one of those for each forcing, by name. By default the fit decides.
+        order: The order of every state's equation, 1 or 2. By default the fit decides.
+        stochastic: Whether noise drives the system. By default the fit decides.
+        units: Units by name. Times that are an array are called `t`.
+        guesses: Formulas to try for every rate, or a mapping from states to their own.
+        template: A formula for a state's rate, by the state's name. Its unknown functions are
+            found, and a constant of one name is shared by all the templates.
+        method, library, options: The method that proposes formulas, as for `discover`. A sparse
+            method's default library is `polynomial`.
+        operators, max_complexity, time_limit, n_jobs, random_state: As for `discover`.
+        max_evaluations: As for `discover`. A fitted system counts as 100 evaluations.
+    """
     started, registry = time.monotonic(), eqdisc.default_registry()
     if time_limit is not None and not time_limit > 0:
         raise eqdisc.OptionError(f"time_limit must be positive, not {time_limit!r}")

@@ -22,9 +22,11 @@ _MAX_STEPS = 10**9  # of a random path, which would take some minutes
 
 @attrs.frozen(repr=False)
 class System(eqdisc.Results):
-    """One equation for each state's rate and, if noise drives them, one for each one's diffusion.
+    """`Results` with an equation for each state's rate and, if noise drives it, for its diffusion.
 
-    The inputs of each are the states, and then the forcing.
+    The inputs of each are the states, and then the forcing. An equation's `loss` is the mean
+    squared error of its simulated state; or, for a stochastic system, that of its forecast of the
+    next measurement.
     """
 
     def __attrs_post_init__(self) -> None:
@@ -45,6 +47,7 @@ class System(eqdisc.Results):
 
     @property
     def stochastic(self) -> bool:
+        """Whether noise drives the system."""
         return len(self) > self._n_states
 
     @property
@@ -59,6 +62,7 @@ class System(eqdisc.Results):
 
     @property
     def names(self) -> list[str]:
+        """The names of the states, and then of the forcing."""
         return self.model().schema.names
 
     @property

@@ -11,8 +11,10 @@ from eqdisc_fields.grids.mesh import Mesh
 
 
 def coarse_grain(dataset: xr.Dataset, **factors: int) -> xr.Dataset:
-    """Every nth point along the named dimensions or axes. Filter first: averaging here would
-    filter twice. On a C-grid, the coarse centres are midway between the coarse faces.
+    """Keep every nth point along the named dimensions or axes, as in `x=4, y=4`.
+
+    Filter the fields first: nothing is averaged here, since that would filter them twice. On a
+    C-grid, the coarse centres are midway between the coarse faces.
     """
     dataset = dataset.drop_vars(Conventions.of(dataset).bounds, errors="ignore")
     done: dict[str, int] = {}

@@ -94,7 +94,55 @@ def discover_field(
     n_jobs: int = 1,
     random_state: int | None = 0,
 ) -> Any:
-    """A `Result` for the target, or `Results` for several. See `docs/fields.md`."""
+    """Find a gridded variable, or its rate, as a formula in other fields and their derivatives.
+
+    Returns a `Result` whose equations are `FieldEquation`s, or `Results` for several targets.
+
+    Args:
+        dataset: A Dataset, or a list to fit together. A scalar variable that differs among them,
+            such as `width`, multiplies each term at the powers 0, 1, 2 and 4, even if it is not
+            among `inputs`.
+        target: A variable; a name such as `u_t` or `u_tt`, for a time derivative; or a list.
+        inputs: The variables to use. The default is all the others that hold numbers, but for cell
+            bounds, longitudes and latitudes.
+        periodic: The axes that wrap round, by dimension or as `"x"` and `"y"`.
+        dims: The spatial axes, if they cannot be told from their names and attributes.
+        velocity: The input that is the velocity along each axis. The default is `u`, `v` and `w`.
+        mask: A variable that is 0 on land. NaN, fill values and values outside `valid_range` are
+            land too.
+        accuracy: How your model takes derivatives: to order 2, 4 or 8, or `"spectral"`. The default
+            is 2 on a C-grid, and otherwise 8.
+        groups: A dimension, such as `"layer"`, whose levels share a form but not its constants.
+        order, degree: The highest derivative and the most factors in the library of terms. Both
+            default to 2, and the library may have 1,500 terms.
+        nested: Whether to grow terms beyond the library. By default that is done for a closure that
+            the library does not explain, unless you give `order` or `degree`.
+        galilean: Whether to leave out terms with a bare velocity, which change in a moving frame. A
+            time derivative keeps the advection of its own variable.
+        intercept: Whether to allow a constant term.
+        flux_form: Whether every term must be a divergence, so that the closure conserves.
+        tie: Whether the components of a stress, named like `tau_xy`, share their constants, on
+            terms that transform as a tensor.
+        forces: The variable that the target forces, for the energy transfer. A stress needs none.
+            The default is the input that correlates best with the target.
+        energy_weight: How much that transfer counts in the fit; 0 for plain least squares.
+        method: Another sparse method may choose the terms. One that is not sparse is given the
+            derivatives as columns, and has no weak form, `tie`, `flux_form`, `groups` or `online`.
+        options: Those of the method. `stepwise` takes `max_terms` (10), `depth` (12, the most
+            operators in a term) and `beam` (12, the forms kept at each length).
+        time_limit: Seconds. With no `max_evaluations` either, growing terms has 30 s. The library
+            and the final fit always finish. With `online` it covers the whole call, and has no
+            default: a run that would pass it is not started, but none is stopped.
+        max_evaluations: How many grown terms to try.
+        online: A function that takes a closure, as `FieldEquation.function` gives it, runs your
+            model, and returns a cost to minimise, which is infinite if the run blew up.
+        max_runs: How many times `online` may be called.
+        checkpoint: A file that keeps each run as it ends. The same call carries on from it, so
+            remove it if you change the cost.
+        isolate: Whether to use a new process even for one run at a time.
+        n_jobs, client: How many runs to make at once, in new processes; or a Dask client for them.
+        random_state: The seed.
+    """
     started = time.monotonic()
     datasets = [dataset] if isinstance(dataset, xr.Dataset) else list(dataset)
     if not datasets or not all(isinstance(own, xr.Dataset) for own in datasets):

@@ -25,6 +25,8 @@ SECTION = "eqdisc-fields"
 
 @attrs.frozen(repr=False)
 class FieldEquation(eqdisc.Equation):
+    """An `Equation` in fields and their derivatives, which it computes as the fit did."""
+
     section: Mapping[str, Any] = attrs.field(factory=dict, hash=False, kw_only=True)
     """The grid, and the recipe of each input and of the target."""
     frame: Frame | None = attrs.field(default=None, eq=False, kw_only=True)
@@ -35,7 +37,7 @@ class FieldEquation(eqdisc.Equation):
 
     @property
     def recipes(self) -> list[Recipe]:
-        """Of each input of the schema."""
+        """How each input of the schema is made from the fields."""
         features, letters = self.section["features"], list(self.grid.axes)
         inputs = self.schema.inputs
         return [GROUP if v.labels else from_json(features[v.name], letters) for v in inputs]
@@ -47,7 +49,7 @@ class FieldEquation(eqdisc.Equation):
 
     @property
     def labels(self) -> Sequence[str]:
-        """Of the groups."""
+        """The labels of the groups."""
         return self.schema.inputs[-1].labels
 
     def predict(self, X: Any, periodic: Sequence[str] | None = None) -> Any:
@@ -60,14 +62,18 @@ class FieldEquation(eqdisc.Equation):
         return predicted.rename(self.schema.target.name.replace("/", "_"))
 
     def truth(self, dataset: xr.Dataset) -> xr.DataArray:
-        """The target itself."""
+        """The target itself, which for a time derivative is computed from the dataset."""
         target = from_json(self.section["target"], list(self.grid.axes))
         return self._over(dataset, Var(0), [target], None)
 
     def function(
         self, dataset: xr.Dataset | None = None, periodic: Sequence[str] | None = None
     ) -> Closure:
-        """The closure as a function of one snapshot, on the grid of the fit or of a dataset."""
+        """The closure as a fast function of one snapshot, on the grid of the fit or of a dataset.
+
+        It takes each input by keyword, used or not, as an array with the groups first and the
+        spatial axes last. For several targets, `Results.function` gives one that returns a dict.
+        """
         recipes, frame = list(map(in_one_snapshot, self.recipes)), self.frame
         if dataset is not None:
             frame = Frame.of(*self._mesh(dataset, False, periodic))

@@ -150,11 +150,15 @@ def filter_field(
     velocity: Sequence[str] | None = None,
     **axes: Unpack[Axes],
 ) -> xr.Dataset:
-    """Each field filtered on its own points, and `width`, which is in the coordinates' units or
-    is a length such as `"400 km"`.
+    """Smooth each field on its own points, and return them with a variable `width`.
 
-    The Gaussian has the box's variance, `width**2/12`. The sharp filter keeps wavelengths
-    over `2*width`.
+    Args:
+        dataset: The fine fields. Land is left out of each average.
+        width: A number in the coordinates' own units, or a length such as `"400 km"`.
+        kind: `"box"`; `"gaussian"`, which has the box's variance, `width**2/12`; or `"sharp"`,
+            which keeps wavelengths over `2*width` and needs periodic axes.
+        velocity: The components of the velocity, which on the sphere is filtered as a vector.
+        axes: Any of `periodic`, `dims`, `mask` and `accuracy`, as for `discover_field`.
     """
     known = Conventions.of(dataset)
     velocity = split_words(velocity) or [name for name in "uv" if {*"uv"} <= set(dataset)]
@@ -193,8 +197,11 @@ def subgrid_stress(
     velocity: Sequence[str] = ("u", "v"),
     **axes: Unpack[Axes],
 ) -> xr.Dataset:
-    """The filtered velocity, `width`, and `tau_xy = filter(u*v) - filter(u)*filter(v)` and its
-    like. On a C-grid `tau_xy` is at the corners, and the others at the centres.
+    """The filtered velocity, `width`, and the stress that the filter hides.
+
+    Its components are `tau_xy = filter(u*v) - filter(u)*filter(v)` and the like. On a C-grid
+    `tau_xy` is at the corners, and the others are at the centres. See `filter_field` for the
+    arguments.
     """
     velocity = split_words(velocity)
     main = _Filter.of(Conventions.of(dataset), velocity, width, kind, velocity, axes)
@@ -245,8 +252,10 @@ def subgrid_forcing(
     velocity: Sequence[str] = ("u", "v"),
     **axes: Unpack[Axes],
 ) -> xr.Dataset:
-    """The filtered fields, `width`, and `NAME_forcing`: what the filtered field's tendency
-    lacks of advection, with derivatives of the given `accuracy`.
+    """The filtered fields, `width`, and the advection of the field `name` that the filter hides.
+
+    That is called `NAME_forcing`, and is what a coarse model must add to the field's tendency. See
+    `filter_field` for the arguments.
     """
     velocity = split_words(velocity)
     names = list(dict.fromkeys([name, *velocity]))
