@@ -7,17 +7,20 @@ validation:
   unrecognized_links: warn
   anchors: warn
 exclude_docs: |
+  tools/
   tutorial-plugin/
 nav:
-  - Quick start: index.md
+  - index.md
   - Guide:
-      - methods.md
+      - trust.md
+      - files.md
       - knowledge.md
       - formulas.md
       - noise.md
       - output.md
       - dynamics.md
       - fields.md
+      - methods.md
       - scale.md
       - migrating.md
   - Tutorials:
@@ -26,10 +29,12 @@ nav:
       - turbulence.md
       - worked-example.md
   - Reference:
+      - glossary.md
       - api.md
       - cli.md
-      - files.md
+      - grids.md
       - model-file.md
+      - details.md
       - benchmarks.md
   - Extending:
       - plugins.md
