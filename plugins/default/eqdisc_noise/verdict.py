@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eqdisc import Misfit, Rows
-from eqdisc.expr import Expr, inputs_of
+from eqdisc.expr import Expr, free_constants, inputs_of
 from eqdisc.numerics import Array, root_mean_square
 from eqdisc.search import Verdict
 from eqdisc_noise.details import Details
@@ -15,6 +15,8 @@ _ROWS = 1000  # whose neighbours are found: enough to see structure in a ninth o
 _SIGNIFICANT = 3.5  # standard errors: noise alone passes a few tests once in about 500 fits
 _MAX_DIMENSIONS = 12  # in more, no row is near another
 _SUREST = 0.97  # of a rank correlation: five rows are in order by chance once in 60
+_SERIES_CONSTANTS = 6  # with fewer, no imitation comes so near
+_ARITHMETIC = 1e-14  # of the target: what a fit of a long law's own constants may leave
 _MUTUAL = 0.8  # rows are often each other's nearest, and such pairs count twice
 _FAR_LAGS = range(2, 12)  # over which structure lasts, and what is new in red noise does not
 _TIE_ORDERS = 4  # rows with equal values have no order of their own, so several are averaged
@@ -22,8 +24,10 @@ _TIE_ORDERS = 4  # rows with equal values have no order of their own, so several
 
 def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
     """With `known` errors, a residual that is larger than they allow is structure too."""
-    if misfit.is_exact:
+    if misfit.is_exact and not _imitates(expr, misfit, rows):
         return Verdict.EXACT if misfit.outliers is None else Verdict.WITHIN_NOISE
+    if misfit.is_exact:
+        return Verdict.APPROXIMATE
     details: Details = misfit.details
     scores, evidence = details.scores(rows.y, misfit), [0.0]
     if known:
@@ -44,6 +48,20 @@ def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
     if max(evidence) > _SIGNIFICANT:
         return Verdict.APPROXIMATE
     return Verdict.WITHIN_NOISE if inputs_of(expr) else Verdict.NO_RELATION
+
+
+def _imitates(expr: Expr, misfit: Misfit, rows: Rows) -> bool:
+    """A long series can come as near as rounding does, but what it leaves is smooth."""
+    if len(free_constants(expr)) < _SERIES_CONSTANTS:
+        return False
+    roots, every = np.sqrt(misfit.weights), math.ceil(len(rows.y) / _ROWS)
+    residual = roots * (rows.y - misfit.details.predicted)
+    if root_mean_square(residual) < _ARITHMETIC * root_mean_square(roots * rows.y):
+        return False
+    scores = _ranks(residual[::every])
+    return (
+        _among_neighbours(rows.X[::every], scores - scores.mean(), inputs_of(expr)) > _SIGNIFICANT
+    )
 
 
 def _ranks(values: Array) -> Array:

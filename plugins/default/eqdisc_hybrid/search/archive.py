@@ -75,9 +75,12 @@ def leader(archive: Archive, price: float) -> tuple[float, Array, Array]:
     return scores[at], archive.records[at], archive.forms[at]
 
 
-def finest(archive: Archive, price: float, rivals: int, window: float = 1.0) -> Ranked:
-    """The front, and the leader's closest rivals within a `window` of its score."""
-    records, forms = archive.records.ravel(), archive.forms.reshape(-1, MAX_NODES)
+def finest(
+    archive: Archive, price: float, rivals: int, window: float = 1.0, cap: float = math.inf
+) -> Ranked:
+    """The front up to a `cap` on cost, and its leader's closest rivals within a `window`."""
+    cells = int(min(cap / CELL_WIDTH + 1, CELLS))
+    records, forms = archive.records[:cells].ravel(), archive.forms[:cells].reshape(-1, MAX_NODES)
     scores = np.log(records["loss"]) + price * records["cost"]
     by_cost = np.lexsort((records["loss"], records["cost"]))
     losses = records["loss"][by_cost]

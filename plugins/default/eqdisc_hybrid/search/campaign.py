@@ -126,16 +126,16 @@ class _Campaign:
 
     @property
     def _veterans(self) -> Ranked:
+        return self._best_under(math.inf)
+
+    def _best_under(self, cap: float) -> Ranked:
         rivals = _NOISY_RIVALS if self.planner.mood is Mood.SETTLED else _RIVALS
-        return finest(self.hall.archive, fair_price(len(self.review.data.target)), rivals)
+        return finest(self.hall.archive, fair_price(len(self.review.data.target)), rivals, cap=cap)
 
     def _plan_ahead(self, lag: int) -> None:
-        veterans, left = (
-            self._veterans,
-            (self.run.max_evaluations or math.inf) - self.run.evaluations,
-        )
+        left = (self.run.max_evaluations or math.inf) - self.run.evaluations
         while len(self.pipeline) < lag:
-            plan = self.planner.plan(veterans, self.review, left / lag)
+            plan = self.planner.plan(self._best_under, self.review, left / lag)
             self.pipeline.put(Epoch(plan, self.pool, self.regimes.plateaus, self.run))
 
     def _merge(self, harvest: Harvest) -> None:

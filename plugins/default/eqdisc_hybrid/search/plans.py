@@ -1,6 +1,7 @@
 """What each epoch is to do: its recipe made definite, with rows, a vocabulary and limits."""
 
 import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
@@ -46,6 +47,7 @@ _LOOSE_ODDS = 0.45  # fitted exponents find power laws at once, but elsewhere th
 # Easy laws are found at once, so epochs start short, and lengthen as this power of their count.
 _PATIENCE, _WORK, _LENGTHENING = 4, 500_000, 0.35
 _OVERHEAD_ROWS = 40  # work is fits times rows, and each fit also costs about this many
+_DONOR_ROOM = 6  # cost over a colony's cap: longer forms only approximate, and lend nothing of use
 _DONORS = 12  # veterans that lend their parts to every colony
 _STRUCTURE = 0.5  # neighbours' residuals that are this alike show more structure than noise
 _STUBBORN_EPOCHS = 14  # by then nearly every law has been fitted to 1% of the variance
@@ -97,7 +99,7 @@ class Planner:
         A pick `is_firm` if it is short and has long resisted growth, as a noisy law would.
         """
         pool, regimes, before = self._pool, self._regimes, self.mood
-        if pool.exact or pool.noise_share < pool.sharpness:  # or exact but for a few rows
+        if pool.exact or (pool.noisy and pool.noise_share < pool.sharpness):  # but for a few rows
             self.mood = Mood.EXACT
         elif regimes.is_promising and not pool.noisy:
             self.mood = Mood.PIECEWISE
@@ -125,9 +127,12 @@ class Planner:
         self.reviewable = pool.inliers
         return self._setting(data, Style(), audited=True)
 
-    def plan(self, veterans: Ranked, review: Setting, budget: float) -> Plan:
+    def plan(self, best_under: Callable[[float], Ranked], review: Setting, budget: float) -> Plan:
+        """`best_under` gives the best forms so far, up to a cost."""
+        veterans = best_under(math.inf)
         recipe = self._next_recipe() if len(veterans.records) else recipes.FRESH
         cap = self._cap(recipe, veterans)
+        veterans = best_under(cap + _DONOR_ROOM)
         data = self._data(recipe, cap)
         setting = self._setting(data, self._style(recipe), audited=recipe.style.tame)
         rows, length = len(data.target), (1 + self.epoch) ** _LENGTHENING
