@@ -26,6 +26,7 @@ from eqdisc.numerics.tape import compile_tape
 
 _BLOCK = 256  # rows: a tape's registers then stay in the fastest cache
 _WIDE_BLOCK = 2048  # rows, where each block costs a call from Python
+_SAFE_SQUARES = 1e-250, 1e250  # a sum of squares between these has lost nothing
 _LEAST_EIGENVALUE = 1e-15  # of a correlation matrix; below it lies rounding error
 
 
@@ -108,6 +109,8 @@ def jacobian(expr: Expr, X: Array) -> Array:
 
 def root_mean_square(values: Array) -> float:
     """Safe from overflow and underflow at any physical scale."""
+    if _SAFE_SQUARES[0] < (total := float(np.vdot(values, values))) < _SAFE_SQUARES[1]:
+        return math.sqrt(total / values.size)
     peak = float(np.abs(values).max())
     return peak * math.sqrt(np.mean(np.square(values / peak))) if 0 < peak < math.inf else peak
 

@@ -161,11 +161,10 @@ class NoiseLikelihood(Likelihood):
                 misfit = gauge(predicted, weights)
             if misfit and not math.isnan(misfit.nats):
                 found.append((self._priced(choice, misfit), choice, misfit))
-        # Rounding error has a pattern of its own, which is not worth a model.
-        found = [own for own in found if own[2].is_exact][:1] or found
-        nats, choice, misfit = min(
-            found, key=lambda own: own[0], default=(math.inf, _PLAIN, Misfit(0, weights))
-        )
+        # Of exact fits the plainest is taken: rounding error has a pattern, but is worth no model.
+        found.sort(key=lambda own: -math.inf if own[2].is_exact else own[0])
+        allowed = (own for own in found if not self._weighs_down_signal(*own[1:]))
+        nats, choice, misfit = next(allowed, (math.inf, _PLAIN, Misfit(0, weights)))
         sigma = (
             misfit.sigma
             or root_mean_square(np.sqrt(misfit.weights) * (y - predicted))
@@ -191,8 +190,8 @@ class NoiseLikelihood(Likelihood):
     def _robust(
         self, choice: Choice, gauge: Gauge, predicted: Array, plain: Misfit | None
     ) -> Misfit | None:
-        """None if the rows that it would weigh down are signal, or if there are none."""
-        X, y, weights = self._rows
+        """None if there are no rows to weigh down. Its `details` are the standardised errors."""
+        _, y, weights = self._rows
         roots = np.sqrt(plain.weights if plain else weights / choice.model.variance(y)(predicted))
         residual = roots * (y - predicted)
         if plain:
@@ -200,15 +199,11 @@ class NoiseLikelihood(Likelihood):
             if sizes.mean() > _LIGHT_TAILS and sizes.max() < _LIGHT_PEAK:
                 return None
         scores = outliers.standardised(residual, RESOLUTION * root_mean_square(roots * y))
+        is_stray = outliers.are_far(scores)
         if not choice.with_outliers:
-            if self.request or outliers.is_symmetric(scores, X):
-                is_far = outliers.are_far(scores)
-                return attrs.evolve(
-                    gauge(predicted, weights), outliers=is_far if is_far.any() else None
-                )
-            return None
-        is_stray = outliers.are_far(scores) if self.request else outliers.stray_rows(scores, X)
-        if is_stray is None or not is_stray.any():
+            far = is_stray if is_stray.any() else None
+            return attrs.evolve(gauge(predicted, weights), outliers=far, details=scores)
+        if not (is_stray.any() and (self.request or outliers.stand_apart(scores))):
             return gauge(predicted, weights) if self.request else None
         rest = choice.model.misfit(y[~is_stray], predicted[~is_stray], weights[~is_stray])
         widths = np.log(2 * np.abs(y - predicted)[is_stray] * np.sqrt(weights[is_stray]))
@@ -220,6 +215,14 @@ class NoiseLikelihood(Likelihood):
             is_exact=rest.sigma < 10 * RESOLUTION * root_mean_square((roots * y)[~is_stray]),
             outliers=is_stray,
         )
+
+    def _weighs_down_signal(self, choice: Choice, misfit: Misfit) -> bool:
+        """It is slow to tell, so it is asked only of a model that would win."""
+        if self.request or not choice.is_robust:
+            return False
+        if choice.with_outliers and misfit.outliers is not None:
+            return outliers.lie_together(misfit.outliers, self._rows.X)
+        return not outliers.is_symmetric(misfit.details, self._rows.X)
 
     def _with_memory(self, misfit: Misfit, expr: Expr) -> Misfit:
         choice = misfit.details.choice

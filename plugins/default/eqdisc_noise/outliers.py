@@ -27,14 +27,12 @@ def are_far(scores: Array) -> Array:
     return np.abs(scores) > _OUTLYING
 
 
-def stray_rows(scores: Array, X: Array) -> Array | None:
-    """Rows far from the rest, unless they end a long tail or lie together, which is signal."""
-    is_stray = are_far(scores)
-    count = np.count_nonzero(is_stray)
+def stand_apart(scores: Array) -> bool:
+    """Whether the far rows are few, and do not just end a long tail."""
+    count = np.count_nonzero(are_far(scores))
     shoulder = np.count_nonzero(np.abs(scores) > _SHOULDER) - count
     has_gap = shoulder <= 1 + count / 2 + _SHOULDER_SHARE * len(scores)
-    is_few = 0 < count <= max(_MAX_SHARE * len(scores), 1)
-    return is_stray if is_few and has_gap and not lie_together(is_stray, X) else None
+    return bool(has_gap and count <= max(_MAX_SHARE * len(scores), 1))
 
 
 def is_symmetric(scores: Array, X: Array) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from eqdisc import Problem, Proposal, Rows, Run
 from eqdisc.expr import Expr, complexity, free_constants, inputs_of, oddity_nats
-from eqdisc.numerics import Array
+from eqdisc.numerics import Array, evaluate, root_mean_square
 from eqdisc_hybrid.search.archive import Ranked, admit_all, finest, leader
 from eqdisc_hybrid.search.colony import Colony
 from eqdisc_hybrid.search.epoch import Epoch, Harvest
@@ -34,6 +34,7 @@ _REPORT_SPACING = 1.5  # of the fits so far; between such reports, progress woul
 _IDLE_COST = 8  # over the best form's: a longer one that does not halve its loss only fits noise
 _OBEDIENT_REPORTS = 12  # from each epoch: enough for a front
 _THRESHOLD_ROWS = 100_000  # more than the host judges on, so that it finds none on the wrong side
+_NEAR = 3.0  # times the best error so far: a sum that leaves more cannot be the pick
 _STRAY_SHARE = 0.1  # of the rows: the host may take so few for outliers, and the rest for the law
 _SAME_WEIGHTS = 0.25  # weights within this share of the last would rank the forms alike
 # A pick must stand for a count of fits before it is final. The longer it is, the likelier it is
@@ -107,22 +108,22 @@ class _Campaign:
                 return
 
     def _report_first(self) -> Iterator[Proposal]:
-        """The first epoch's front; and, if that is not exact, what linear fits can show."""
-        is_exact = (self._veterans.records["loss"] <= self.pool.sharpness**2).any()
-        if not is_exact:
+        """The first epoch's best; and, if that is not exact, what linear fits can show."""
+        if not (self._veterans.records["loss"] <= self.pool.sharpness**2).any():
+            (X, y, weights), data = self.pool.raw, self.review.data
             with np.errstate(all="ignore"):
-                rows = self.review.data.columns.T, self.review.data.target
+                rows = data.columns.T, data.target
                 starts = [*ratios(*rows), *quadratic_powers(*rows)]
+                sums = [*planes(X, y), *bent_planes(X, y, weights)]
+                errors = [root_mean_square(y - evaluate(expr, X)) for expr in sums]
+                leaders = self._exprs(self._veterans.forms[:1])
+                bar = min((root_mean_square(y - evaluate(e, X)) for e in leaders), default=math.inf)
             self._settle_forms(self.pool.codec.unscaled.to_forms(starts))
-        yield from self._report(None)
-        if not is_exact:  # these may be too long for a colony, and it rates them by another rule
-            with np.errstate(all="ignore"):
-                sums = [
-                    *planes(*self.pool.raw[:2]),
-                    *bent_planes(self.pool.raw, self.pool.noise_weights),
-                ]
             self._settle_forms(self.pool.codec.to_forms(sums))
-            yield from (Proposal(expr, keep_terms=True) for expr in sums)
+            # Sums may be too long for a colony, and the host rates them higher than a colony does.
+            close = (e for e, error in zip(sums, errors, strict=True) if not error > _NEAR * bar)
+            yield from (Proposal(expr, keep_terms=True) for expr in close)
+        yield from self._report(_PROMPT_REPORTS)
 
     @property
     def _veterans(self) -> Ranked:

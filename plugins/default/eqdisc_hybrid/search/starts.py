@@ -69,12 +69,11 @@ def planes(X: Array, y: Array) -> Iterator[Expr]:
         yield add(*(slope * Var(i) for i, slope in slopes.items())) + intercept
 
 
-def bent_planes(rows: Rows, weights: Array) -> Iterator[Expr]:
+def bent_planes(X: Array, y: Array, weights: Array) -> Iterator[Expr]:
     """The best sum of each length, of simple powers and logarithms of single inputs.
 
     They are the fractional polynomials of Royston and Altman.
     """
-    X, y, _ = rows
     inputs = [Var(i) for i in _strongest(X.T, y, _BENT_INPUTS)[0]]
     bodies = [
         ONE,
