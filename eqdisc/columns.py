@@ -142,10 +142,15 @@ def _header(key: Any) -> str:
     return f"x{key}" if isinstance(key, int) else str(key)
 
 
+def column_key(header: str) -> str:
+    """A header without its letter case, or whatever ends it in brackets, as a unit does."""
+    return re.sub(r"(?<=\S)\s+\(.*\)$", "", _bare(header)).casefold()
+
+
 def find_column(name: str, names: Iterable[str]) -> str:
     """The column that the user means: exactly, or but for a unit, letter case and stray spaces."""
     names = list(names)
-    for key in (str, _bare, lambda text: _bare(text).casefold()):
+    for key in (str, _bare, lambda text: _bare(text).casefold(), column_key):
         alike = [other for other in names if key(other) == key(name)]
         if len(alike) > 1:
             raise DataError(f"{name!r} could be the column {alike[0]!r} or {alike[1]!r}")

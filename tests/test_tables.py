@@ -242,3 +242,14 @@ def test_a_plugin_adds_a_format(tmp_path):
     CLEAN.to_json(tmp_path / "t.ROWS.json")
     frame = eqdisc.read_table(tmp_path / "t.ROWS.json", registry=registry)
     assert (frame.a.tolist(), frame.attrs["notes"]) == (CLEAN.a.tolist(), [])
+
+
+def test_a_unit_in_round_brackets_hides_neither_a_column_nor_its_sheet(tmp_path):
+    depth = np.linspace(1, 2, 20)
+    with pd.ExcelWriter(path := tmp_path / "weir.xlsx") as book:
+        pd.DataFrame({"Year": [2020]}).to_excel(book, sheet_name="About", index=False)
+        data = pd.DataFrame({"h": depth, "Discharge (m3/s)": 2 * depth**1.5})
+        data.to_excel(book, sheet_name="Data", index=False)
+    assert (
+        str(eqdisc.discover(eqdisc.read_table(path, ["discharge"]), "discharge").best) == "2*h**1.5"
+    )

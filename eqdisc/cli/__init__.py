@@ -46,7 +46,10 @@ def _fail(error: Exception) -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    words, commands = sys.argv[1:] if argv is None else argv, default_registry().commands
+    if words and not words[0].startswith("-") and words[0] not in commands:
+        build_parser().error(commands.why_missing(words[0]).rstrip("."))
+    args = build_parser().parse_args(words)
     with sigterm_as_interrupt() as terminated:
         status = _run(args)
     return TERMINATED if terminated.is_set() else status

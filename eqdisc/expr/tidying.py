@@ -28,6 +28,11 @@ _WORK_PER_EFFORT = 3000  # in forms times their length
 _SIGN_BLEMISH = 0.3  # of a symbol: enough to break ties
 _ROUNDABOUT_BLEMISH = 2.5  # `sqrt(exp(u))` and `1/tanh(u)` save up to two symbols, but are rare
 _SHORT_DIGITS = 12  # a number is this near to so short a decimal by chance once in a thousand
+_MIRRORS = frozendict(
+    {name: (-1, name) for name in ("sin", "tan", "tanh", "sinh", "asin", "atan", "erf")}
+    | {"cos": (1, "cos"), "cosh": (1, "cosh"), "min": (-1, "max"), "max": (-1, "min")}
+)
+"""A function of negated arguments is this sign times this function of the plain ones."""
 _DETOUR = 12  # how much longer than the best a form may be and still be explored
 
 
@@ -58,22 +63,23 @@ def tidy(expr: Expr, positive: Collection[int] = (), effort: int = 6) -> Expr:
 
 
 def straighten(expr: Expr) -> Expr:
-    """What is quick enough for any formula: waves run forward from a phase within half a turn,
-    and a threshold is one number.
+    """What is quick enough for any formula: no function opens with a minus sign that could stand
+    outside it, a phase is within half a turn, and a threshold is one number.
     """
     if not isinstance(expr, Call):
         return expr
-    args = [straighten(arg) for arg in expr.args]
-    if expr.operator == "where":
+    name, args = expr.operator, [straighten(arg) for arg in expr.args]
+    *parts, phase = terms(args[0])
+    if name == "where":
         args[0] = expand(args[0])
-    elif expr.operator in ("sin", "cos"):
-        *parts, phase = terms(args[0])
-        if is_number(phase) and phase.free and math.isfinite(phase.value):
-            args[0] = add(*parts, Const(math.remainder(phase.value, math.tau), True))
-        if all(split_term(term)[0].value < 0 for term in terms(args[0]) if not is_number(term)):
-            wave = call(expr.operator, add(*(-term for term in terms(args[0]))))
-            return -wave if expr.operator == "sin" else wave
-    return expr if tuple(args) == expr.args else call(expr.operator, *args)
+    elif name in ("sin", "cos") and is_number(phase) and phase.free and math.isfinite(phase.value):
+        args[0] = add(*parts, Const(math.remainder(phase.value, math.tau), True))
+    varying = (term for arg in args for term in terms(arg) if not is_number(term))
+    is_hinge = name in ("min", "max") and ZERO in args
+    if name in _MIRRORS and not is_hinge and all(split_term(term)[0].value < 0 for term in varying):
+        sign, mirror = _MIRRORS[name]
+        return sign * call(mirror, *(add(*(-term for term in terms(arg))) for arg in args))
+    return expr if tuple(args) == expr.args else call(name, *args)
 
 
 def _decimal(leaf: Expr) -> Expr:

@@ -24,6 +24,9 @@ _HOMES = {
     "eqdisc-feynman": ("feynman",),
     "eqdisc-strech": ("strech",),
     "eqdisc-metamodel": ("metamodel",),
+    "eqdisc-dynamics": ("ode",),
+    "eqdisc-fields": ("field", "predict-field"),
+    "eqdisc-bench": ("bench", "operon"),
 }
 _NEED_A_LIBRARY = ("eqdisc-lasso", "eqdisc-rvm", "eqdisc-stlsq")
 
@@ -55,7 +58,7 @@ class Catalogue[Kind](Mapping[str, type[Kind]]):
 
     def __getitem__(self, name: str) -> type[Kind]:
         if name not in self.offers:
-            raise UnknownName(self._why_missing(name))
+            raise UnknownName(self.why_missing(name))
         if len(self.offers[name]) > 1:
             owners = " and ".join(str(owner) for _, owner in self.offers[name])
             raise PluginError(f"the {self.kind} {name!r} is offered by both {owners}; remove one")
@@ -81,7 +84,7 @@ class Catalogue[Kind](Mapping[str, type[Kind]]):
         names = (name for name, offers in self.offers.items() if offers[0][0] is type(instance))
         return next(names, type(instance).__name__)
 
-    def _why_missing(self, name: str) -> str:
+    def why_missing(self, name: str) -> str:
         home = next((home for home, names in _HOMES.items() if name in names), None)
         for owner, reason in self._failures.items():
             if owner.name == home:

@@ -177,7 +177,7 @@ class Equation(Estimate):
     def _known_uncertainty(self) -> Uncertainty:
         if self.uncertainty is None:
             raise OptionError(
-                "this equation has no error bars: it has too many constants for its rows"
+                "this equation has no error bars: it is a closure, or has too many constants"
             )
         return self.uncertainty
 

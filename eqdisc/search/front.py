@@ -105,7 +105,9 @@ def _finished(
     expr, known = entry.candidate.expr, judge.knowledge
     if tidies and contest.shortens and not entry.proposal.keep_terms:
         expr = short if known.admits(short := tidy(expr, contest.positive, effort=1)) else expr
-    for repair in (*[straighten] * contest.shortens, *known.repairs):
+    if contest.shortens and known.admits(straight := straighten(expr)):
+        expr = straight
+    for repair in known.repairs:
         expr = repair(expr)
     effort = THOROUGH if entry.candidate is contest.best else QUICK
     candidate = judge.fit(expr, effort) if contest.polish else judge.measure(expr)

@@ -9,6 +9,7 @@ import attrs
 
 from eqdisc.errors import DataError
 from eqdisc_files.numerals import GAPS, is_number
+lazy from eqdisc.columns import column_key
 lazy from eqdisc_units.unit import is_unit, parse_unit
 
 WHITESPACE = r"\s+"
@@ -96,9 +97,9 @@ class _Shape:
 
 
 def _find_header(grid: Grid, shape: _Shape, expected: Collection[str]) -> int | None:
-    wanted = {name.strip().casefold() for name in expected}
+    wanted = set(map(column_key, expected))
     wide = [i for i, row in enumerate(grid) if shape.spans(row) and not shape.is_data(row)]
-    named = [i for i in wide if wanted & {cell.lstrip("# ").casefold() for cell in grid[i]}]
+    named = [i for i in wide if wanted & {column_key(cell.lstrip("# ")) for cell in grid[i]}]
     start = next((i for i, row in enumerate(grid) if shape.is_data(row)), len(grid))
     wordy = [i for i in wide if i < start and shape.is_wordy(grid[i])]
     # Lines such as `Year,2020` above the header can pass for data, so a name outranks them.

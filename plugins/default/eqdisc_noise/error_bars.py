@@ -98,14 +98,16 @@ def _correlated(
     """`B` for correlated errors; how much the residual understates them; and the freedom left."""
     count, slots = slopes.shape
     # A fit takes some of the memory out of its residual (Kendall's correction, for each constant).
-    share = min(memory.share + (1 + slots + (2 + slots) * memory.share) / count, MAX_MEMORY)
+    # Only slow terms do: a level or a trend counts as 1, and a quick cycle as nearly 0.
+    slow = np.clip(np.vdot(slopes, memory.correlated(slopes)) / memory.inflation, 1, slots)
+    share = min(memory.share + (1 + slow + (2 + slow) * memory.share) / count, MAX_MEMORY)
     shared = slopes.T @ memory._replace(share=share).correlated(slopes)
     excess = (count - slots) / max(count - np.trace(shared), count / 2)
     sampled = count / rows  # neighbours in the table are more alike than those in a sample of it
     whole = share / (sampled + share * (1 - sampled))
     inflation, seen = (memory._replace(share=own).inflation for own in (whole, share))
     gain = excess * inflation / seen * np.trace(spread) / slots
-    return shared * gain, excess, max(round(rows / inflation) - slots, _LEAST_FREEDOM)
+    return shared * gain, excess, max(round(rows / inflation - slow), _LEAST_FREEDOM)
 
 
 def _response(fit: Fit, misfit: Misfit, sample: Rows, slopes: Array, unit: Array) -> Array:

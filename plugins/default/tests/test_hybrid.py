@@ -120,3 +120,12 @@ def test_threads_and_the_order_of_rows_change_nothing():
         one.front
         == eqdisc.discover(X[::-1], y[::-1], max_evaluations=9000, time_limit=None, n_jobs=3).front
     )
+
+
+def test_an_exponential_of_kelvins_is_not_a_steep_power():
+    rng = np.random.default_rng(0)
+    T, wind = rng.uniform(270, 305, 300), rng.uniform(1, 12, 300)
+    y = wind * np.exp(0.06 * (T - 273.15)) * rng.normal(1, 0.01, 300)
+    best = eqdisc.discover({"T": T, "wind": wind}, y, time_limit=None, max_evaluations=4000).best
+    assert "exp(" in str(best)
+    assert "**" not in str(best)

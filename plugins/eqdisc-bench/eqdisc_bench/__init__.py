@@ -39,6 +39,8 @@ class Bench:
         add("--noise", type=_numbers, metavar="A,B", help="as shares of the target's size")
         add("--seeds", type=int, default=1, metavar="N", help="repeats on fresh data or splits")
         add("--rows", type=int, metavar="N", help="default: 1000, or 10000 under srbench's rule")
+        add("--outliers", type=float, default=0.0, metavar="SHARE", help="of rows that are far off")
+        add("--digits", type=int, default=0, metavar="N", help="round the table, as a file would")
         add("--every", type=int, default=1, metavar="N", help="take every Nth case")
         add("--time-limit", type=float, default=10.0, metavar="S", help="for each run (default 10)")
         add("--no-polish", action="store_true", help="keep each method's own constants")
@@ -68,20 +70,23 @@ def _planned(suite: str, args: argparse.Namespace) -> list[Trial]:
     noises = noises if args.noise is None else args.noise
     if min(args.seeds, args.every, rows - 1) < 1 or min(noises, default=-1) < 0:
         raise eqdisc.OptionError("--seeds and --every must be 1 or more, --rows 2, and --noise 0")
+    if not 0 <= args.outliers < 1 or args.digits < 0:
+        raise eqdisc.OptionError("--outliers is a share from 0 to 1, and --digits a count")
     cases = load_suite(suite)[:: args.every]
     is_formula, is_table = isinstance(cases[0], Formula), isinstance(cases[0], Measured)
     misplaced = {
         "--rule": args.rule != "refit" and not is_formula,
         "--rows": args.rows and not is_formula,
+        "--outliers": args.outliers and not is_formula,
+        "--digits": args.digits and not is_formula,
         "--noise": any(noises) and is_table,
         "--no-polish": args.no_polish and not (is_formula or is_table),
     }
     if name := next(filter(misplaced.get, misplaced), None):
         raise eqdisc.OptionError(f"{name} does not apply to the suite {suite!r}")
+    settings = rows, args.time_limit, not args.no_polish, args.rule, args.outliers, args.digits
     return [
-        Trial(
-            suite, method, noise, seed, case, rows, args.time_limit, not args.no_polish, args.rule
-        )
+        Trial(suite, method, noise, seed, case, *settings)
         for method, noise, seed, case in product(args.methods, noises, range(args.seeds), cases)
     ]
 

@@ -12,6 +12,7 @@ from eqdisc.expr import Const, Expr, Var, call, complexity, inputs_of, parse, to
 from eqdisc.numerics import Array, evaluate, root_mean_square
 
 _SPARE_DRAWS = (4, 100)  # for each row, since a formula may be undefined on some, or on most
+_OUTLYING = 10.0
 _SINGLE = np.finfo(np.float32)  # as in SRSD, a target that it cannot hold is drawn again
 _SPAN = re.compile(r"([-+\d.eE]+?)\.\.([-+\d.eE]+)((?::(?:log|int|signed|negative))*)")
 
@@ -98,6 +99,18 @@ class Formula:
             raise DataError(f"the formula {self.name!r} is undefined over most of its ranges")
         y = evaluate(self.truth, X)
         return X, y + noise * root_mean_square(y) * rng.normal(size=rows)
+
+
+def with_outliers(y: Array, share: float, seed: int) -> Array:
+    """With this share of the rows moved by Gaussian errors of ten times the target's spread."""
+    rng = np.random.default_rng(seed)
+    is_moved = rng.permutation(len(y)) < share * len(y)
+    return y + is_moved * rng.normal(0, _OUTLYING * y.std(), len(y))
+
+
+def with_digits(values: Array, digits: int) -> Array:
+    """Rounded to so many significant digits, unless that is 0."""
+    return np.char.mod(f"%.{digits}g", values).astype(float) if digits else values
 
 
 def random_formulas(seed: int) -> list[Formula]:

@@ -1,10 +1,11 @@
 """What a set of records adds up to: rows of a table, and a plot."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
 
-from eqdisc import OptionError
+from eqdisc import OptionError, Verdict
 from eqdisc_bench.rule import RECOVERED
 from eqdisc_bench.systems import PASS
 from eqdisc_bench.trials import Record
@@ -33,11 +34,18 @@ def summarise(records: Sequence[Record]) -> list[Record]:
             scores = {
                 "recovered": sum(record["verdict"] == RECOVERED for record in group),
                 "tidy": sum(record.get("tidy", False) for record in group),
-            }
+            } | _claims(group)
         seconds = round(median(record["seconds"] for record in group), 3)
         key = {"suite": suite, "method": method, "noise": noise}
         rows.append(key | scores | {"of": len(group), "median seconds": seconds})
     return rows
+
+
+def _claims(group: list[Record]) -> Record:
+    """How often eqdisc's own verdict stood behind a right answer, and called a wrong one exact."""
+    claims = Counter((r["verdict"] == RECOVERED, r.get("claim")) for r in group)
+    trusted = claims[True, Verdict.EXACT] + claims[True, Verdict.WITHIN_NOISE]
+    return {"trusted": trusted, "wrongly exact": claims[False, Verdict.EXACT]}
 
 
 def _measured_scores(group: list[Record], first: list[Record]) -> Record:

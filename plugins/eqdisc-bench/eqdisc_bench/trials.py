@@ -14,7 +14,7 @@ lazy from eqdisc_dynamics import discover_ode
 
 import eqdisc
 from eqdisc.spreading import spread
-from eqdisc_bench.formulas import Formula
+from eqdisc_bench.formulas import Formula, with_digits, with_outliers
 from eqdisc_bench.measured import WORST_R_SQUARED, Measured, r_squared
 from eqdisc_bench.rule import RECOVERED, RULES, is_tidy, nodes
 from eqdisc_bench.suite import Case
@@ -43,6 +43,8 @@ class Trial:
     time_limit: float
     polish: bool
     rule: str
+    outliers: float = 0.0
+    digits: int = 0
 
     def __attrs_post_init__(self) -> None:
         """So that a mistake shows before any run."""
@@ -90,10 +92,12 @@ def _discover(trial: Trial, X: Any, y: Any) -> tuple[eqdisc.Equation, Record]:
 
 
 def _on_formula(trial: Trial, formula: Formula) -> Record:
-    best, record = _discover(trial, *formula.sample(trial.rows, trial.noise, trial.seed))
+    X, y = formula.sample(trial.rows, trial.noise, trial.seed)
+    y = with_outliers(y, trial.outliers, trial.seed)
+    best, record = _discover(trial, *(with_digits(own, trial.digits) for own in (X, y)))
     outcome = RULES[trial.rule](formula, best.numeric, trial.noise)
     tidy = outcome == RECOVERED and is_tidy(formula, best.numeric)
-    return {"verdict": outcome, "tidy": tidy} | record
+    return {"verdict": outcome, "tidy": tidy, "claim": best.verdict} | record
 
 
 def _on_table(trial: Trial, table: Measured) -> Record:
@@ -125,7 +129,7 @@ def run(
     done: dict[tuple[Any, ...], Record] = {}
     for line in text.splitlines():
         with suppress(ValueError, KeyError):  # a line that an interruption cut short
-            record = {"rule": "refit"} | json.loads(line)
+            record = {"rule": "refit", "outliers": 0.0, "digits": 0} | json.loads(line)
             done[tuple(record[field] for field in fields)] = record
     pending = [trial for trial in trials if tuple(trial.key.values()) not in done]
     separator = "\n" * (text[-1:] not in ("", "\n"))

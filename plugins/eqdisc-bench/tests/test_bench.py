@@ -138,3 +138,14 @@ def test_a_users_systems(tmp_path, capsys):
 @pytest.mark.parametrize("check", REGRESSOR_CHECKS)
 def test_operon_conforms(check):
     check(Operon())
+
+
+@pytest.mark.parametrize(
+    ("flaw", "claim"), [("--outliers=0.02", "within noise"), ("--digits=6", "exact")]
+)
+def test_a_table_can_be_given_outliers_or_few_digits(flaw, claim, tmp_path, capsys):
+    log = tmp_path / "runs.jsonl"
+    assert main(["bench", "--suite", "field", "--every", "30", flaw, "-o", str(log), "--json"]) == 0
+    (row,) = json.loads(capsys.readouterr().out)
+    assert (row["recovered"], row["trusted"], row["wrongly exact"]) == (1, 1, 0)
+    assert json.loads(log.read_text())["claim"] == claim

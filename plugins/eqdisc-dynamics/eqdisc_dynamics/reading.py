@@ -12,6 +12,7 @@ from eqdisc.columns import Table, as_numbers, label_codes
 from eqdisc.numerics import Array
 from eqdisc_dynamics.forcing import SMOOTH
 from eqdisc_dynamics.record import Record, variation
+from eqdisc_dynamics.times import as_times
 
 MIN_POINTS = 8
 _GAP = 12  # times the steps around it: over a longer one, no first guess of the states is any good
@@ -112,10 +113,8 @@ def _read_table(
     columns, given, known = dict(table.columns), {}, dict(table.units)
     clock = table.find(t) if isinstance(t, str) else "t"
     times = columns.pop(clock) if isinstance(t, str) else t
-    if (dates := np.asarray(times)).dtype.kind in "mM":
-        times = (dates - dates[~np.isnat(dates)].min()) / np.timedelta64(1, "D")
-        notes.append("The times are dates, so the rates are per day.")
-    times = as_numbers(times, "the times")
+    times, are_dates = as_times(times)
+    notes += ["The times are dates, so the rates are per day."] * are_dates
     labels = label_codes(columns.pop(table.find(runs)))[0] if runs else np.zeros(len(times))
     if _are_names(forcing):
         keys = map(table.find, [forcing] if isinstance(forcing, str) else forcing)
@@ -154,7 +153,7 @@ def _read_table(
         list(numbers),
         len(numbers) - len(given),
         {name: known.get(name, "") for name in numbers},
-        "day" if dates.dtype.kind in "mM" else known.get(clock, ""),
+        "day" if are_dates else known.get(clock, ""),
     )
 
 

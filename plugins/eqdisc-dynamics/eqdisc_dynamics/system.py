@@ -13,6 +13,7 @@ from eqdisc.expr import Const, inputs_of
 from eqdisc.numerics import Array
 from eqdisc_dynamics.forcing import HOLDS, SMOOTH, Forcing
 from eqdisc_dynamics.simulation import Inputs, fixed_step_paths, solved_path
+from eqdisc_dynamics.times import as_times
 lazy from eqdisc_dynamics import figures
 
 SECTION = "eqdisc-dynamics"
@@ -98,7 +99,7 @@ class System(eqdisc.Results):
         from `random_state`; without `noise`, it follows its drift. Several starts, one in each
         row, give an array by start, time and state.
         """
-        t, starts, count = np.asarray(t, float), np.array(start, float, ndmin=1), self._n_states
+        t, starts, count = as_times(t)[0], np.array(start, float, ndmin=1), self._n_states
         rising = t.ndim == 1 and len(t) > 1 and np.isfinite(t).all() and (np.diff(t) > 0).all()
         if (
             starts.ndim > 2

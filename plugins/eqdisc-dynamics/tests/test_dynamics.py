@@ -236,3 +236,19 @@ def test_bad_series_name_their_cause(t, states, cause):
 def test_bad_options_name_their_cause(arguments, cause):
     with pytest.raises(eqdisc.EqdiscError, match=cause):
         discover_ode(T, run(prey, [5, 2]), **arguments)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", None]
+)
+def test_dates_count_in_days_in_the_fit_and_in_a_simulation(spelling):
+    dates = pd.Series(pd.date_range("2023-01-01", periods=40))
+    times, level = dates.dt.strftime(spelling) if spelling else dates, np.exp(-0.1 * np.arange(40))
+    system = discover_ode("date", pd.DataFrame({"date": times, "x": level}), **WORK)
+    np.testing.assert_allclose(system.simulate([1], times)[:, 0], level, rtol=1e-5)
+
+
+def test_dates_that_could_be_read_two_ways_are_refused():
+    months = {"date": [f"01/{month:02}/2020" for month in range(1, 13)], "x": np.arange(12.0)}
+    with pytest.raises(eqdisc.DataError, match="the day or the month"):
+        discover_ode("date", months)

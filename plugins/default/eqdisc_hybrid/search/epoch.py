@@ -19,7 +19,7 @@ from eqdisc_hybrid.search.colony import Colony
 from eqdisc_hybrid.search.plans import Plan, fair_price
 from eqdisc_hybrid.search.pool import Pool
 from eqdisc_hybrid.search.recipes import LAW_PRICE
-from eqdisc_hybrid.search.starts import clipped, cycles, simple_laws
+from eqdisc_hybrid.search.starts import clipped, cycles, simple_laws, undisguised
 from eqdisc_hybrid.search.thresholds import (
     continuous_variants,
     place_thresholds,
@@ -115,7 +115,7 @@ class Epoch:
                 loss = record["loss"]
 
     def _successors(self, form: Array, loss: float) -> Iterator[Expr]:
-        """What edits would seldom make of a form: exact thresholds, bounds, and fast cycles."""
+        """What edits seldom make of a form: exact thresholds, bounds, steep rates and cycles."""
         rows, expr = self.pool.raw, self.pool.codec.to_expr(form)
         if expr is None:
             return
@@ -124,6 +124,7 @@ class Epoch:
         ) is not expr:
             yield from (placed, *continuous_variants(placed))
         if loss > self.pool.sharpness**2 and np.isfinite(predicted := evaluate(expr, rows.X)).all():
+            yield from undisguised(expr, rows.X)
             yield from clipped(expr, predicted, rows, self.plateaus)
             if self.pool.codec.known.allows("cos") and self.plan.recipe.source == "all":
                 yield from (expr + wave for wave in cycles(rows.X, rows.y - predicted))

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from eqdisc import Rows
-from eqdisc.expr import ONE, Const, Expr, Var, add, call, mul, structure_nats
+from eqdisc.expr import ONE, Call, Const, Expr, Var, add, call, mul, split_power, structure_nats
 from eqdisc.numerics import Array, ReducedSystem, evaluate, reduce_columns, select_terms
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
 
 _SHORT_PLANE, _LONG_PLANE = 6, 23  # inputs: one fits under a colony's cap, and one shows them all
+_SHORT_EXPONENT = 3  # inputs
+_STEEP, _FLAT = 5.0, 0.2  # powers that may stand for an exponential, and for a logarithm
 _MAX_PLANE_INPUTS = 30  # a longer plane is no equation to print
 _BENDS = (-2, -1, -0.5, 0.5, 2, 3)
 _BENT_INPUTS, _BENT_TERMS, _BENT_BEAM = 8, 5, 4  # all this takes about 20 ms; edits do the rest
@@ -35,7 +37,7 @@ def _strongest(columns: Array, target: Array, count: int) -> tuple[Array, list[f
 
 
 def simple_laws(data: Data, words: Vocabulary) -> Iterator[Expr]:
-    """A constant, planes and a power law, over the scaled columns."""
+    """A constant, planes, a power law and an exponential, over the scaled columns."""
     yield Const(1, free=True)
     for count in {min(len(data.columns), most) for most in (_SHORT_PLANE, _LONG_PLANE)}:
         kept, (intercept, *slopes) = _strongest(data.columns, data.target, count)
@@ -48,6 +50,9 @@ def simple_laws(data: Data, words: Vocabulary) -> Iterator[Expr]:
         powers = zip(usable[kept], exponents, free, strict=True)
         law = mul(*(Var(i) ** Const(e if loose else round(e), loose) for i, e, loose in powers))
         yield math.exp(min(max(level, -_MAX_LOG), _MAX_LOG)) * law
+        kept, (level, *rates) = _strongest(data.columns[:, rows], log_target, _SHORT_EXPONENT)
+        exponent = add(*(rate * Var(i) for i, rate in zip(kept, rates, strict=True)))
+        yield math.exp(min(max(level, -_MAX_LOG), _MAX_LOG)) * call("exp", exponent)
 
 
 def _ever_fewer(X: Array, y: Array) -> Iterator[tuple[dict[int, float], float]]:
@@ -138,6 +143,26 @@ def cycles(X: Array, residual: Array) -> Iterator[Expr]:
             rate = float(2 * math.pi * peak / (_BINS * _PADDING * step))
             phase = float(np.angle(spectrum[peak]) - rate * low)
             yield float(2 * abs(spectrum[peak]) / len(x)) * call("cos", rate * Var(i) + phase)
+
+
+def undisguised(expr: Expr, X: Array) -> Iterator[Expr]:
+    """The formula with a steep power as an exponential, or a flat one as a logarithm.
+
+    Each agrees with the power at a typical row. No edit would guess so large a rate.
+    """
+    if not isinstance(expr, Call):
+        return
+    base, exponent = split_power(expr)
+    if not _FLAT < abs(p := exponent.value) < _STEEP and (values := evaluate(base, X)).min() > 0:
+        level = float((middle := np.median(values)) ** p)
+        if abs(p) < 1:
+            yield level * p * call("log", base) + level * (1 - p * math.log(middle))
+        for way in (1, -1) if abs(p) > 1 else ():
+            rate = float(way * p / middle**way)
+            yield float(level * np.exp(-way * p)) * call("exp", rate * base**way)
+    for i, arg in enumerate(expr.args):
+        for plain in undisguised(arg, X):
+            yield call(expr.operator, *expr.args[:i], plain, *expr.args[i + 1 :])
 
 
 def clipped(expr: Expr, predicted: Array, rows: Rows, plateaus: list[float]) -> Iterator[Expr]:

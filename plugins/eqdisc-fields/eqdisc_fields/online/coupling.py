@@ -141,6 +141,7 @@ def _concluded(
         f"Online, {len(runs)} runs tried {len(chosen)} of the forms. The pick cost {best.cost:.4g}"
     )
     told += f", and the first run {first:.4g}." if first < math.inf else "."
+    told += " One run is partly luck, so all of them decide." * (best.cost > first)
     notes = [told, *notes]
     if blew_up:
         example = f", as with {failures[0]}" if failures else ""
