@@ -1,6 +1,7 @@
 site_name: eqdisc
 site_description: Find the equation behind a table of data
 theme: readthedocs
+extra_css: [extra.css]
 strict: true
 validation:
   omitted_files: warn

@@ -13,9 +13,9 @@ from typing import Any
 
 REFERENCE = Path(__file__).parents[1] / "api.md"
 _INTRODUCTION = """\
-<!-- Written by docs/tools/pages.py. To change it, edit the docstrings. -->
-
 # Python reference
+
+<!-- Written by docs/tools/pages.py. To change it, edit the docstrings. -->
 
 This page is made from the signatures and docstrings, so `help(eqdisc.discover)` says the same.
 The [glossary](glossary.md) explains the terms.
