@@ -11,7 +11,8 @@ The examples of a page share their variables, and run in an empty folder beside 
 
 Where an output differs from one machine to the next, as in a chaotic run, put the line
 `<!-- varies: CONDITION -->` before the example. Its output is then not compared, and the condition,
-a Python expression for what the text claims, must hold after it.
+a Python expression for what the text claims, must hold after it. It may use the page's variables,
+and the output as `printed`.
 """
 
 import io
@@ -87,7 +88,7 @@ def run_examples(page: Path, folder: Path) -> Iterator[Example]:
                 for line in match["code"].replace("\\\n", "").splitlines():
                     _run_command(line, output)
         printed = _FRONT.sub(_abridged, _PROGRESS.sub("", output.getvalue()))
-        if match["claim"] and not eval(match["claim"], scope):
+        if match["claim"] and not eval(match["claim"], scope | {"printed": printed}):
             raise AssertionError(f"{page.name} claims {match['claim']}, but prints:\n{printed}")
         yield Example(match, re.sub(r" +$", "", printed, flags=re.MULTILINE))
 
@@ -150,7 +151,12 @@ def rewrite(page: Path) -> None:
 if __name__ == "__main__":
     if not (named := list(map(Path, sys.argv[1:]))):
         REFERENCE.write_text(python_reference(), "utf-8")
+    failures = []
     for each in named or PAGES:
         started = time.monotonic()
-        rewrite(each)
+        try:
+            rewrite(each)
+        except AssertionError as failure:
+            failures.append(str(failure))
         print(f"{time.monotonic() - started:5.1f} s  {each.name}", flush=True)
+    sys.exit("\n".join(failures) or None)
