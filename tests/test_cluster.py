@@ -111,7 +111,7 @@ def test_the_commands_take_a_scheduler(client, plane, tmp_path, monkeypatch, cap
     (tmp_path / "s.csv").write_text("name,formula,inputs\none,a*b,a=1..2 b=1..2\ntwo,1/a,a=1..2\n")
     assert main(["bench", "--suite", "s.csv", "-o", "runs.jsonl", *scheduler]) == 0
     assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 2
-    assert capsys.readouterr().out.split()[-3:-1] == ["2", "2"]
+    assert capsys.readouterr().out.splitlines()[-1].split()[3:5] == ["2", "2"]
 
 
 def test_ctrl_c_returns_what_the_workers_have_found(client, plane):

@@ -76,7 +76,7 @@ def test_a_pole_among_the_rows_needs_evidence():
     x = np.array([1, 2, 3, 4, 5, 6, 7, 8.0])
     y = x + np.array([0, 0.01, -0.01, -0.1, 0.1, 0.01, 0, -0.01])
     pole = Var(0) + 0.05 / (Var(0) - Const(4.5, free=True))
-    assert eqdisc.discover(x, y, method=Listed((1.0 * Var(0), pole))).best.form == "c0*x0"
+    assert eqdisc.discover(x, y, method=Listed((1.0 * Var(0), pole))).best.form == "x0"
 
 
 def test_constants_are_fitted_on_all_rows():

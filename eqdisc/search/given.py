@@ -52,7 +52,7 @@ class Given:
             "effort": self.effort,
             "seed": run.seed,
         }
-        X, y, weights = problem.sample(SAMPLE_ROWS)
+        X, y, weights = rows = problem.sample(SAMPLE_ROWS)
         fit = fit_from_anywhere(form, X, y, weights, **search)  # type: ignore[arg-type]
         if not fit.rms < math.inf:
             raise MethodError(
@@ -63,9 +63,9 @@ class Given:
         if slots and abs(y).max() > _WIDE * least > 0 and fit.rms > _CLOSE * least:
             # Least squares may miss the small values so far that no noise model could take it on.
             relative = partial(fit_constants, X=X, y=y, weights=weights * (least / y) ** 2)
-            yield Proposal(
-                fit_within(relative, fit.expr, problem.knowledge.bounds).expr, keep_terms=True
-            )
+            expr = fit_within(relative, fit.expr, problem.knowledge.bounds).expr
+            if problem.likelihood.on(rows).misfit(expr).weights is not weights:
+                yield Proposal(expr, keep_terms=True)
 
     def fit(
         self,

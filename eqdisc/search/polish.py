@@ -115,7 +115,9 @@ def _slots(candidate: Candidate) -> dict[int, _Slot]:
             own = candidate.digits[i] + _MARK_NATS[id(arg) in outer]
             gone, is_exponent = node if is_call(node, "mul", "pow") else arg, is_call(node, "pow")
             lost = [places[id(c)] for c in free_constants(gone) if id(c) in places]
-            dropped = 1 + max(own, candidate.digits[lost].sum() + structure_nats(gone, inputs + 1))
+            dropped = 1 + max(
+                own + 1, candidate.digits[lost].sum() + structure_nats(gone, inputs + 1)
+            )
             may_be_named = is_exponent or not few_rows or own > _SURE_DIGITS
             slots[i] = _Slot(own, dropped, is_exponent, may_be_named)
     return slots
