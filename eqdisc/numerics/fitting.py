@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import attrs
@@ -53,6 +53,12 @@ def _fit(
     return routine(tape, constants, data, work, max_passes, tolerance, math.inf)
 
 
+@lru_cache(maxsize=256)
+def _shared_tape(expr: Expr) -> tuple[Array, Array]:
+    """Not to be written to. Judging a formula takes several passes, each quicker than this."""
+    return compile_tape(expr)
+
+
 def _plain(array: Array) -> Array:
     """The one array type that the kernels are compiled for."""
     return np.require(array, np.float64, ["C", "W", "A", "E"])
@@ -70,7 +76,7 @@ def evaluator(expr: Expr) -> Callable[[Array], Array]:
 
 
 def _tape_evaluator(expr: Expr) -> Callable[[Array], Array]:
-    tape, constants = compile_tape(expr)
+    tape, constants = _shared_tape(expr)
     values = aligned_zeros(len(tape), _BLOCK)
 
     def evaluate_rows(X: Array) -> Array:
@@ -169,8 +175,8 @@ def fit_constants(
             least_gain=ROUNDING_LOSS * len(y),
         )
     else:
-        tape, constants = compile_tape(expr)
-        work = workspace(len(tape), len(constants), _BLOCK)
+        tape, start = _shared_tape(expr)
+        work, constants = workspace(len(tape), len(start), _BLOCK), start.copy()
         _fit(minimiser(), tape, constants, data, work, max_passes, tolerance)
         found = Minimum.found_in(work, constants)
     constants, loss, information, gradient = found

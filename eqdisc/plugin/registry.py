@@ -158,9 +158,13 @@ class Registry:
 
     def load_entry_points(self) -> None:
         """Add every installed plugin. One that fails is listed in `failures` and skipped."""
+
+        @cache
+        def owner_of(distribution: metadata.Distribution) -> Owner:
+            return Owner((found := distribution.metadata)["Name"], found["Version"])
+
         for point in sorted(metadata.entry_points(group="eqdisc"), key=lambda point: point.value):
-            found = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
-            owner = Owner(found["Name"], found["Version"])
+            owner = owner_of(point.dist) if point.dist else Owner(point.name)
             try:
                 offered = self._collect(point.load())
             except (Exception, SystemExit) as error:

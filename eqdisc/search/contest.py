@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
+from eqdisc.data.likelihood import Likelihood
 from eqdisc.data.problem import Problem
 from eqdisc.errors import MethodError
 from eqdisc.expr import Expr, complexity, inputs_of, simplify
@@ -32,6 +34,8 @@ class Contest:
     def __init__(self, problem: Problem, polish: bool, verbatim: bool) -> None:
         self.problem, self.polish, self.shortens = problem, polish, polish and not verbatim
         self.judge = Judge.of(problem, SAMPLE_ROWS)
+        self._scorer = self.judge
+        """Once a formula leaves nothing, there is no noise to model: least squares is quicker."""
         self.positive = [i for i, v in enumerate(problem.schema.inputs) if v.low >= 0]
         self.best: Candidate | None = None
         self._entries: dict[int, Entry] = {}
@@ -45,7 +49,7 @@ class Contest:
             raise MethodError("the regressor proposed an equation in an input that does not exist")
         expr = simplify(proposal.expr)
         with np.errstate(all="ignore"):
-            candidate = self.judge.fit(expr) if self.polish else self.judge.measure(expr)
+            candidate = self._scorer.fit(expr) if self.polish else self._scorer.measure(expr)
             if candidate is None:
                 return
             self._keep(Entry(candidate, proposal))
@@ -64,7 +68,7 @@ class Contest:
     def _shorten(self, entry: Entry, tidied: bool) -> None:
         candidate, proposal = entry
         effort = _EFFORTS[candidate.is_exact] if tidied and not proposal.keep_terms else 0
-        short = shorten(candidate, self.judge, self.positive, effort)
+        short = shorten(candidate, self._scorer, self.positive, effort)
         for seen in (candidate, short):
             shape = seen.expr.shape
             self._shortened[shape] = min(seen.nats, self._shortened.get(shape, math.inf))
@@ -108,6 +112,10 @@ class Contest:
             entries[size] = entry
         self._entries = entries  # in one step, since Ctrl-C may come at any point
         self.best = min((entry.candidate for entry in entries.values()), key=lambda c: c.nats)
+        if self.best.is_exact and self._scorer is self.judge:
+            plain = attrs.evolve(self.judge, likelihood=Likelihood(rows=self.judge.rows))
+            if plain.likelihood.misfit(self.best.expr, self.best.predicted).is_exact:
+                self._scorer = plain
         bar, rivals = (
             self.best.nats + _RIVAL_NATS,
             self._rivals | {entry.candidate.expr.shape: entry},

@@ -11,7 +11,7 @@ import numpy as np
 
 from eqdisc import Problem, Proposal, Rows, Run, Verdict
 from eqdisc.expr import Call, free_constants, is_plane, split_term, walk
-from eqdisc.numerics import Array, jacobian, root_mean_square
+from eqdisc.numerics import Array, fit_constants, jacobian, root_mean_square
 from eqdisc.search import Candidate, Judge
 from eqdisc_hybrid.search.starts import planes, power_laws
 
@@ -19,7 +19,6 @@ _ROWS = 4000  # as many as a search would draw on
 _LEAST_ROWS = 50  # fewer cannot show that only noise is left
 _MAX_INPUTS = 10  # a quadratic in them has 66 terms
 _SLIGHT = 0.03  # of the target's spread: more noise can hide a factor that a search would find
-_NEAR = 0.3  # of the target's spread: no noise model makes the errors of a worse fit slight
 _SIGNIFICANT = 3.0  # standard errors; a false alarm costs only the search
 
 
@@ -32,8 +31,8 @@ def look(problem: Problem, run: Run) -> Generator[Proposal, None, bool]:
     for family in (power_laws, planes):
         with np.errstate(all="ignore"):
             forms = family(X, y)
-            whole = (longest := next(forms, None)) and judge.fit(longest)
-        if not (whole and root_mean_square(y - whole.predicted) < _NEAR * _spread(y)):
+            whole = (longest := next(forms, None)) and fit_constants(longest, *judge.rows)
+        if not (whole and whole.rms < _SLIGHT * _spread(y)):
             continue
         yield Proposal(whole.expr, keep_terms=family is planes)
         run.spend(1)
