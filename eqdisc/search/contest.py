@@ -114,7 +114,8 @@ class Contest:
         self.best = min((entry.candidate for entry in entries.values()), key=lambda c: c.nats)
         if self.best.is_exact and self._scorer is self.judge:
             plain = attrs.evolve(self.judge, likelihood=Likelihood(rows=self.judge.rows))
-            if plain.likelihood.misfit(self.best.expr, self.best.predicted).is_exact:
+            misfit = plain.likelihood.misfit(self.best.expr, self.best.predicted)
+            if misfit.is_exact and misfit.nats <= self.best.misfit.nats:
                 self._scorer = plain
         bar, rivals = (
             self.best.nats + _RIVAL_NATS,

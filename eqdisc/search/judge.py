@@ -90,7 +90,7 @@ class Judge:
             return None
         (predicted, misfit), (passes, reweightings, tolerance) = state, effort
         for _ in range(reweightings):
-            fit = self._step(expr, misfit, passes)
+            fit, used = self._step(expr, misfit, passes), misfit.weights
             state = self._assess(fit.expr)
             if state is None or (state[1].nats > misfit.nats + 1 and state[1].working is None):
                 fit = self._step(expr, misfit, passes=1)
@@ -100,6 +100,8 @@ class Judge:
             expr, (predicted, misfit) = fit.expr, state
             if settled or shift < tolerance:
                 break
+        if misfit.weights is not used:  # its precisions must be in the units of the last sigma
+            fit = self._step(expr, misfit, passes=1)
         if constrain := self.knowledge.constrain:
             moved = constrain(fit, partial(self._step, misfit=misfit, passes=1))
             if moved is not fit and (state := self._assess(moved.expr)):

@@ -57,7 +57,8 @@ class _Scaled(Family):
         least = RESOLUTION**2 * float(np.mean(deviance.y**2 / variance(y))) or RESOLUTION**2
 
         def gauge(predicted: Array, weights: Array) -> eqdisc.Misfit:
-            sigma = scale * math.sqrt(weights @ deviance(predicted / scale) / max(rows, 1) + least)
+            total = np.maximum(weights @ deviance(predicted / scale), 0)  # rounding can go under
+            sigma = scale * math.sqrt(total / max(rows, 1) + least)
             own = weights if variance.floor == math.inf else weights / variance(predicted)
             return self._misfit(gaussian_nats(sigma, rows) + fixed, own, sigma)
 

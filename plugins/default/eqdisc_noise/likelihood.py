@@ -26,6 +26,8 @@ _MEMORY_NATS = 3.0  # to state a correlation: chance gains as much once in 140 t
 _CHANCE_NATS = 2.0  # the most that a constant commonly gains from white noise
 _MAX_INFLATION = 20.0  # past it, the residual is a missing term rather than noise
 _TRIAL_ROWS = 2500  # at which a model's price for each row is far above chance
+_WIDE = 1e3  # the target's root mean square over its median size
+_CANCELLED = 1e-10  # the relative error that differences within a true law may leave
 _OUTLIER_NATS = 3.0  # for each, beside its place and its value
 _OUTLIER_WEIGHT = 1e-30  # not 0, so that a weight can be divided by
 _LIGHT_TAILS = 0.75  # a mean error over its root mean square: a Gaussian has 0.8
@@ -92,6 +94,11 @@ class NoiseLikelihood(Likelihood):
         return root_mean_square(y) or 1.0, root_mean_square(y - y.mean())
 
     @cached_property
+    def _is_wide(self) -> bool:
+        """Whether the rounding of its largest values would swamp most of the others."""
+        return bool(self._sizes[0] > _WIDE * np.median(np.abs(self._rows.y)) > 0)
+
+    @cached_property
     def _is_discrete(self) -> bool:
         return are_counts(self._rows.y)
 
@@ -102,14 +109,14 @@ class NoiseLikelihood(Likelihood):
             if self.sigma or self.input_errors:
                 return self._known(expr, predicted)
             rms = root_mean_square(np.sqrt(weights) * (y - predicted))
-            if rms < 10 * RESOLUTION * self._sizes[0]:
-                return attrs.evolve(
-                    super().misfit(expr, predicted),
-                    is_exact=True,
-                    details=Details(_PLAIN, predicted),
-                )
-            if (best := self._likeliest(predicted)).is_exact:
-                return best
+            is_close = rms < 10 * RESOLUTION * self._sizes[0]
+            if is_close and not self._is_wide:
+                plain = super().misfit(expr, predicted)
+                return attrs.evolve(plain, is_exact=True, details=Details(_PLAIN, predicted))
+            best = self._likeliest(predicted)
+            size = root_mean_square(np.sqrt(best.weights) * y)
+            if best.is_exact or (is_close and best.sigma < _CANCELLED * size):
+                return attrs.evolve(best, is_exact=True)
             best = self._with_memory(best, expr)
             return (
                 self._beside_rounding(best, expr) if rms < _FINE_ROUNDING * self._sizes[1] else best

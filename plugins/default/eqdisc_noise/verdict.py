@@ -15,8 +15,8 @@ _ROWS = 1000  # whose neighbours are found: enough to see structure in a ninth o
 _SIGNIFICANT = 3.5  # standard errors: noise alone passes a few tests once in about 500 fits
 _MAX_DIMENSIONS = 12  # in more, no row is near another
 _SUREST = 0.97  # of a rank correlation: five rows are in order by chance once in 60
-_SERIES_CONSTANTS = 6  # with fewer, no imitation comes so near
-_ARITHMETIC = 1e-14  # of the target: what a fit of a long law's own constants may leave
+_SERIES_CONSTANTS, _UNSEEN = 4, 1e-11  # with fewer, no imitation leaves so little of the spread
+_ARITHMETIC = 5e-15  # of the target: what a fit of a law's own constants may leave
 _MUTUAL = 0.8  # rows are often each other's nearest, and such pairs count twice
 _FAR_LAGS = range(2, 12)  # over which structure lasts, and what is new in red noise does not
 _TIE_ORDERS = 4  # rows with equal values have no order of their own, so several are averaged
@@ -51,12 +51,12 @@ def verdict_on(expr: Expr, misfit: Misfit, rows: Rows, known: bool) -> Verdict:
 
 
 def _imitates(expr: Expr, misfit: Misfit, rows: Rows) -> bool:
-    """A long series can come as near as rounding does, but what it leaves is smooth."""
-    if len(free_constants(expr)) < _SERIES_CONSTANTS:
-        return False
+    """A series can come as near as rounding does, but what it leaves is smooth."""
     roots, every = np.sqrt(misfit.weights), math.ceil(len(rows.y) / _ROWS)
     residual = roots * (rows.y - misfit.details.predicted)
-    if root_mean_square(residual) < _ARITHMETIC * root_mean_square(roots * rows.y):
+    left, size, spread = map(root_mean_square, (residual, roots * rows.y, roots * rows.y.std()))
+    is_plain = len(free_constants(expr)) < _SERIES_CONSTANTS and left < _UNSEEN * spread
+    if is_plain or left < _ARITHMETIC * size:
         return False
     scores = _ranks(residual[::every])
     return (

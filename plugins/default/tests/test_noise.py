@@ -197,3 +197,10 @@ def test_the_command_takes_a_noise_model_and_gives_the_verdict(tmp_path, capsys)
 def test_what_cannot_be_honoured_is_refused(plane, settings, cause):
     with pytest.raises(eqdisc.EqdiscError, match=cause):
         eqdisc.discover(plane, "y", **settings)
+
+
+def test_an_exact_law_wins_though_its_values_span_thirty_decades():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(1, 2, 500), 10 ** rng.uniform(-2, 1.85, 500) * rng.choice([-1, 1], 500)
+    result = eqdisc.discover({"a": a, "b": b}, a * np.expm1(b), **BUDGET)
+    assert (str(result.best), result.verdict) == ("a*(exp(b) - 1)", "exact")

@@ -50,6 +50,7 @@ _OVERHEAD_ROWS = 40  # work is fits times rows, and each fit also costs about th
 _DONOR_ROOM = 6  # cost over a colony's cap: longer forms only approximate, and lend nothing of use
 _DONORS = 12  # veterans that lend their parts to every colony
 _STRUCTURE = 0.5  # neighbours' residuals that are this alike show more structure than noise
+_FIRST_EPOCHS = 8  # a law with poles also leaves a rough residual, until it is found
 _STUBBORN_EPOCHS = 14  # by then nearly every law has been fitted to 1% of the variance
 
 
@@ -105,7 +106,9 @@ class Planner:
             self.mood = Mood.PIECEWISE
         elif pool.noisy and is_firm:
             self.mood = Mood.SETTLED
-        elif pool.rough and (pool.noisy or pool.likeness < _STRUCTURE):
+        elif pool.rough and (
+            pool.noisy or (pool.likeness < _STRUCTURE and self.epoch > _FIRST_EPOCHS)
+        ):
             self.mood = Mood.ROUGH
         elif pool.noisy:
             self.mood = Mood.SETTLED
