@@ -17,6 +17,8 @@ SECTIONS = {
     "sparse": speed_peers.sparse,
     "overhead": speed_peers.overhead,
     "rows": speed_scale.rows,
+    "threads": speed_scale.threads,
+    "groups": speed_scale.groups,
     "regimes": speed_scale.regimes,
     "columns": speed_scale.columns,
     "streaming": speed_scale.streaming,

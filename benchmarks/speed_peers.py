@@ -1,9 +1,12 @@
 """eqdisc beside what a user would do without it, in one run."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -37,6 +40,12 @@ def start_up():
         )
         for name, words in lines.items()
     }
+    hard = ["-m", "eqdisc", "fit", str(PENDULUM.with_name("mercury.csv")), "--target", "p"]
+    for name, words in (("an easy law", lines["eqdisc fit"]), ("one that needs a search", hard)):
+        with tempfile.TemporaryDirectory() as cache:
+            settings = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "capture_output": True}
+            first = partial(subprocess.run, [sys.executable, *words], check=True, **settings)
+            times[f"first fit, {name}"] = seconds(first)
     return [{"command": k, "seconds": v, "ratio": v / times["import"]} for k, v in times.items()]
 
 

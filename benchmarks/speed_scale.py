@@ -1,13 +1,14 @@
 """How time and memory grow with rows and columns."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
-from measuring import apart, command, gauge, worked_example
+from measuring import apart, command, gauge, seconds, worked_example
 
 import eqdisc
 
@@ -34,6 +35,25 @@ def rows():
 def columns():
     """the same, with irrelevant columns"""
     return [apart(_fit, 10_000, width, 0.01, "hybrid") for width in (10, 100, 1000)]
+
+
+def threads():
+    """the same 150,000 candidates, on a law that is not found"""
+    X, y = worked_example(1000, columns=3)
+    y = np.sin(2 * np.exp(np.sin(y))) * np.cos(X[:, 2] * np.tanh(y))
+    eqdisc.discover(X, y, max_evaluations=5000)
+    search = partial(eqdisc.discover, X, y, time_limit=None, max_evaluations=150_000)
+    times = {count: seconds(partial(search, n_jobs=count), 3) for count in (1, 2)}
+    return [{"threads": k, "seconds": v, "times": times[1] / v} for k, v in times.items()]
+
+
+def groups():
+    """a million noisy rows in 200 groups, given 3 s"""
+    eqdisc.discover(*worked_example(300))
+    X, y = worked_example(10**6, 0.01)
+    site = np.arange(len(y)) % 200
+    search = partial(eqdisc.discover, X, y * (1 + site / 100), groups=site, time_limit=3)
+    return [{"seconds": seconds(search)}]
 
 
 def regimes():
