@@ -9,7 +9,17 @@ import numpy as np
 from eqdisc.data.likelihood import Likelihood, Misfit
 from eqdisc.data.problem import Problem
 from eqdisc.data.rows import Rows
-from eqdisc.expr import Call, Expr, inputs_of, is_call, is_plane, split_power, structure_nats, walk
+from eqdisc.expr import (
+    Call,
+    Expr,
+    inputs_of,
+    is_call,
+    is_plane,
+    split_power,
+    split_term,
+    structure_nats,
+    walk,
+)
 from eqdisc.knowledge import FORBIDDEN_NATS, Knowledge
 from eqdisc.numerics import (
     Array,
@@ -28,6 +38,7 @@ POLE_NATS, _POLE_NATS_PER_ROW = 15.0, 0.1  # more than a pole gains by meeting o
 # On small measured tables a plane predicts best unless the rows clearly show a curve. Its slopes
 # share the scale of the first, so their leading digits come free. Set by held-out error.
 _PLANE_NATS, _SHARED_DIGITS, _MAX_SHARED_NATS = 3.0, 0.75, 2.5
+_LOG_PLANE_NATS = 4.0  # its exponential is as usual for counts and amounts as a power law is
 _WILD_NATS = 8.0  # for leaving the target's range by over half of it: the price of one more term
 # For being undefined, or so many of the target's ranges from its middle, a little outside the data.
 _RUNAWAY_NATS, _FAR_REACH, _STRETCH = 4.0, 4.0, 0.1
@@ -130,6 +141,9 @@ class Judge:
         if is_plane(fit.expr):
             slopes = np.sort(digits[: len(inputs_of(fit.expr))])[:-1]
             penalty -= _PLANE_NATS + np.minimum(_SHARED_DIGITS * slopes, _MAX_SHARED_NATS).sum()
+        match split_term(fit.expr)[1]:
+            case [Call("exp", [inner])] if misfit.support != "real" and is_plane(inner):
+                penalty -= _LOG_PLANE_NATS
         return Candidate(fit, predicted, misfit, digits, structure, penalty, len(predicted))
 
     @cached_property
