@@ -211,7 +211,10 @@ def million():
     with_eqdisc(Case(rates, [t[:500]], [case.runs[0][:500]]))
     with gauge() as reading:
         found = with_eqdisc(case)
-    print(found, reading, "exact" if is_exact(found, rates) else "wrong")
+    print(*found, sep="\n")
+    print(
+        "exact:" if is_exact(found, rates) else "wrong:", "{seconds} s, {MB} MB".format(**reading)
+    )
 
 
 if __name__ == "__main__":

@@ -38,4 +38,5 @@ if __name__ == "__main__":
                 "field run.zarr --target tau --periodic x,y -o closure.json",
                 "predict-field closure.json run.zarr -o predicted.nc",
             ):
-                print(f"{gigabytes} GB, {line.split()[0]}:", command(line, folder), flush=True)
+                reading = "{seconds} s, {MB} MB  {printed}".format(**command(line, folder))
+                print(f"{gigabytes} GB, {line.split()[0]}: {reading.rstrip()}", flush=True)

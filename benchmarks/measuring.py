@@ -44,7 +44,7 @@ def gauge(process=None):
     watcher = threading.Thread(target=watch)
     watcher.start()
     yield reading
-    reading["seconds"] = time.perf_counter() - started
+    reading["seconds"] = round(time.perf_counter() - started, 2)
     done.set()
     watcher.join()
     reading["MB"] = round((max(sizes) - sizes[0]) / 1e6)
