@@ -2,7 +2,7 @@
 
 import eqdisc
 from eqdisc_noise.families import Bernoulli, Gamma, Gaussian, Poisson, Student, Tweedie
-from eqdisc_noise.stages import Links, Noise, Origins
+from eqdisc_noise.stages import Links, Noise, Origins, Taming
 
 
 @eqdisc.hookimpl
@@ -13,4 +13,4 @@ def eqdisc_noise_models() -> dict[str, type]:
 
 @eqdisc.hookimpl
 def eqdisc_stages() -> dict[str, type]:
-    return {"noise": Noise, "links": Links, "origins": Origins}
+    return {"noise": Noise, "links": Links, "origins": Origins, "taming": Taming}

@@ -15,9 +15,11 @@ lazy from eqdisc_noise.choice import Request
 lazy from eqdisc_noise.likelihood import NoiseLikelihood
 lazy from eqdisc_noise.links import Linked, ThroughLogistic
 lazy from eqdisc_noise.origins import AboutTheMiddle, origin_nats, round_origins
+lazy from eqdisc_noise.taming import Tamer
 
 _CLEARLY = 5.0  # nats: a formula of the user's stays least squares unless 150 to 1 against it
 _LISTED_OUTLIERS = 5
+_TAMED_ROWS = 4000  # enough probes to meet a mix of inputs that one new row in a thousand has
 _PROBED_ROWS = 50_000  # as many as proposals compete on
 _NEEDS = frozendict(
     {
@@ -140,3 +142,17 @@ class Origins(Stage):
         nats = partial(origin_nats, origins, len(job.problem.schema.inputs))
         problem = job.problem.knowing(preferences=(*job.problem.knowledge.preferences, nats))
         return proceed(attrs.evolve(job, problem=problem, regressor=AboutTheMiddle(job.regressor)))
+
+
+class Taming(Stage):
+    """Bounds a long, rough fit that would run away between its rows."""
+
+    rank: ClassVar = 65
+
+    def run(self, job: Job, proceed: Proceed) -> Findings[Estimate]:
+        known = job.problem.knowledge
+        if not _may_guide(job) or known.constraints or known.group is not None:
+            return proceed(job)
+        tamer = Tamer(job.problem.sample(_TAMED_ROWS), known)
+        problem = job.problem.knowing(repairs=(*known.repairs, tamer))
+        return proceed(attrs.evolve(job, problem=problem))

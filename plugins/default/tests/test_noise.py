@@ -12,7 +12,8 @@ from scipy.signal import lfilter
 import eqdisc
 from eqdisc import testing
 from eqdisc.cli import main
-from eqdisc.expr import inputs_of
+from eqdisc.expr import inputs_of, loosen, parse
+from eqdisc.numerics import evaluate
 from eqdisc_noise.deviance import Deviance, Variance
 from eqdisc_report.plots import plot_fit
 
@@ -204,3 +205,21 @@ def test_an_exact_law_wins_though_its_values_span_thirty_decades():
     a, b = rng.uniform(1, 2, 500), 10 ** rng.uniform(-2, 1.85, 500) * rng.choice([-1, 1], 500)
     result = eqdisc.discover({"a": a, "b": b}, a * np.expm1(b), **BUDGET)
     assert (str(result.best), result.verdict) == ("a*(exp(b) - 1)", "exact")
+
+
+def test_a_long_rough_fit_is_bounded_where_an_odd_mix_of_inputs_would_make_it_wild():
+    rng = np.random.default_rng(0)
+    homes = rng.lognormal(0, 1.5, 2000)
+    table = {"homes": homes, "people": homes * rng.uniform(2, 3, 2000)}
+    table |= {name: rng.uniform(1, 2, 2000) for name in "abcd"}
+    law = parse("1.3*people**2/homes**2 + 2.6*a + 3.7*b + 4.8*c + 5.9*d + 7.3", list(table))
+    y = evaluate(law, np.column_stack(list(table.values()))) + rng.normal(size=2000)
+
+    class Proposer:
+        def propose(self, problem, run):
+            yield eqdisc.Proposal(loosen(law), keep_terms=True)
+
+    best = eqdisc.discover(table, y, method=Proposer()).best
+    odd = {"homes": [0.1], "people": [50.0]} | dict.fromkeys("abcd", (1.5,))
+    assert y.max() < best.predict(odd)[0] < y.max() + np.ptp(y)
+    assert best.loss == pytest.approx(1, abs=0.1)
