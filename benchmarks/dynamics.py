@@ -148,7 +148,10 @@ def pysindy_problem(case, weak, degree):
         runs = [np.hstack([run, savgol_filter(run, 21, 4, 1, t[1], axis=0)]) for run in runs]
     library = pysindy.PolynomialLibrary(degree)
     if weak:
-        library = pysindy.WeakPDELibrary(library, spatiotemporal_grid=t, K=200)
+        reach = max(
+            np.ptp(t) / 20, 1.01 * np.diff(t).max()
+        )  # its default, unless that fails on a gap
+        library = pysindy.WeakPDELibrary(library, spatiotemporal_grid=t, K=200, H_xt=reach)
     smooths = len(t) > 250 and not case.forcing
     slopes = pysindy.SmoothedFiniteDifference() if smooths else pysindy.FiniteDifference()
     names = [*"xyz"[: len(case.rates)], *"u" * bool(case.forcing)]

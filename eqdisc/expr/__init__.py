@@ -44,6 +44,7 @@ from eqdisc.expr.tree import (
     terms,
     walk,
     with_constants,
+    within_arguments,
 )
 
 __all__ = [
@@ -102,4 +103,5 @@ __all__ = [
     "walk",
     "with_constants",
     "with_digits",
+    "within_arguments",
 ]

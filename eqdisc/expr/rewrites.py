@@ -23,6 +23,7 @@ from eqdisc.expr.tree import (
     split_power,
     split_term,
     terms,
+    within_arguments,
 )
 
 _SAME = 1e-10  # fitted constants that agree this closely are taken as equal
@@ -59,9 +60,7 @@ class Rewriter:
         if not isinstance(expr, Call):
             return
         yield from self._here(expr)
-        for i, arg in enumerate(expr.args):
-            for form in self.anywhere(arg):
-                yield _settle(call(expr.operator, *expr.args[:i], form, *expr.args[i + 1 :]))
+        yield from map(_settle, within_arguments(expr, self.anywhere))
 
     def _here(self, node: Call) -> Iterator[Expr]:
         match node.operator:

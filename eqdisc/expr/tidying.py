@@ -27,6 +27,7 @@ _MAX_COMPLEXITY = 200  # a longer formula is not read, only evaluated
 _WORK_PER_EFFORT = 3000  # in forms times their length
 _SIGN_BLEMISH = 0.3  # of a symbol: enough to break ties
 _ROUNDABOUT_BLEMISH = 2.5  # `sqrt(exp(u))` and `1/tanh(u)` save up to two symbols, but are rare
+_UNITS_BLEMISH = 0.5  # to break a tie
 _SHORT_DIGITS = 12  # a number is this near to so short a decimal by chance once in a thousand
 _MIRRORS = frozendict(
     {name: (-1, name) for name in ("sin", "tan", "tanh", "sinh", "asin", "atan", "erf")}
@@ -109,7 +110,11 @@ def _blemishes(expr: Expr) -> float:
         is_call(base, "tanh") and exponent.value < 0
     )
     hides_bound += expr.operator == "min" and ZERO in expr.args  # a hinge is read as a `max`
-    return hides_bound + _ROUNDABOUT_BLEMISH * roundabout + sum(map(_blemishes, expr.args))
+    own = hides_bound + _ROUNDABOUT_BLEMISH * roundabout
+    if abs(exponent.value) == 0.5:  # a root reads best with its units outside, as sqrt(1 - r**2)
+        sums = (part for part in split_term(base)[1] if is_call(part, "add"))
+        own += _UNITS_BLEMISH * any(not is_number(total.args[-1]) for total in sums)
+    return own + sum(map(_blemishes, expr.args))
 
 
 def _has_bound(expr: Expr) -> bool:

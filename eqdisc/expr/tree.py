@@ -275,6 +275,14 @@ def map_leaves(expr: Expr, change: Callable[[Expr], Expr], *, normalise: bool = 
     return call(expr.operator, *args) if normalise else Call(expr.operator, args)
 
 
+def within_arguments(expr: Expr, variants: Callable[[Expr], Iterable[Expr]]) -> Iterator[Expr]:
+    """The formula with one argument replaced by one of its `variants`, in every such way."""
+    if isinstance(expr, Call):
+        for i, arg in enumerate(expr.args):
+            for variant in variants(arg):
+                yield call(expr.operator, *expr.args[:i], variant, *expr.args[i + 1 :])
+
+
 def substitute(expr: Expr, inputs: Sequence[Expr]) -> Expr:
     """The formula with input `i` replaced by `inputs[i]`."""
     return map_leaves(expr, lambda leaf: inputs[leaf.index] if isinstance(leaf, Var) else leaf)

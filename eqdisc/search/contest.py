@@ -12,7 +12,7 @@ from eqdisc.errors import MethodError
 from eqdisc.expr import Expr, complexity, inputs_of, simplify
 from eqdisc.plugin.protocols import Proposal
 from eqdisc.search.judge import Candidate, Judge
-from eqdisc.search.polish import shorten, snapping_prospect
+from eqdisc.search.polish import shorten, snapping_prospect, without_chance_offset
 
 SAMPLE_ROWS = 50_000
 """Proposals compete on this many rows. The front is then fitted and scored on all of them."""
@@ -57,13 +57,20 @@ class Contest:
                 self._shorten(Entry(candidate, proposal), tidied=not _waits(candidate))
 
     def settle(self, count: int) -> None:
-        """Tidy the likeliest of the long forms, now that the search is over."""
+        """Now that the search is over, tidy the likeliest long forms, and test the pick's terms."""
         for entry in self.contenders()[:count] if self.shortens else ():
             candidate = entry.candidate
             hopeful = self.best and candidate.nats - _tidying_hope(candidate) < self.best.nats
             if hopeful and _waits(candidate) and len(candidate.digits) <= _SPRAWLING:
                 with np.errstate(all="ignore"):
                     self._shorten(entry, tidied=True)
+        while self.shortens and self.best and not self.problem.knowledge.templated:
+            candidate, proposal = self.contenders()[0]
+            with np.errstate(all="ignore"):
+                plainer = without_chance_offset(candidate, self._scorer)
+            if plainer is None or not self.problem.knowledge.admits(plainer.expr):
+                return
+            self._keep(Entry(plainer, proposal), instead_of=candidate)
 
     def _shorten(self, entry: Entry, tidied: bool) -> None:
         candidate, proposal = entry

@@ -16,6 +16,7 @@ from eqdisc.expr import (
     free_constants,
     inputs_of,
     is_call,
+    is_number,
     number_nats,
     simplify,
     split_term,
@@ -25,6 +26,7 @@ from eqdisc.expr import (
     walk,
     with_constants,
     with_digits,
+    within_arguments,
 )
 from eqdisc.numerics import RESOLUTION, Array, evaluate
 from eqdisc.search.judge import Candidate, Judge
@@ -75,14 +77,26 @@ def shorten(
 
 def _without_idle_branches(expr: Expr, X: Array) -> Iterator[Expr]:
     """The formula with one switch replaced by a branch that nearly every row takes."""
-    if not isinstance(expr, Call):
-        return
     if is_call(expr, "min", "max", "where"):
         values = evaluate(expr, X)
         yield from (b for b in expr.args[-2:] if np.mean(evaluate(b, X) != values) < _IDLE_SHARE)
-    for i, arg in enumerate(expr.args):
-        for plainer in _without_idle_branches(arg, X):
-            yield call(expr.operator, *expr.args[:i], plainer, *expr.args[i + 1 :])
+    yield from within_arguments(expr, lambda arg: _without_idle_branches(arg, X))
+
+
+def without_chance_offset(candidate: Candidate, judge: Judge) -> Candidate | None:
+    """The candidate less an exact term, such as `+ 1`, that the data cannot tell from 0.
+
+    It is so cheap to write that noise alone can pay for it.
+    """
+    trials = filter(None, map(judge.fit, _without_an_offset(candidate.expr)))
+    bar = candidate.misfit.nats + 0.5 * _MAX_SIGMAS**2 + candidate.penalty
+    return next((trial for trial in trials if trial.misfit.nats + trial.penalty < bar), None)
+
+
+def _without_an_offset(expr: Expr) -> Iterator[Expr]:
+    if is_call(expr, "add") and is_number(last := expr.args[-1]) and not last.free:
+        yield call("add", *expr.args[:-1])
+    yield from within_arguments(expr, _without_an_offset)
 
 
 def snapping_prospect(candidate: Candidate) -> tuple[Expr, float]:

@@ -223,3 +223,14 @@ def test_a_long_rough_fit_is_bounded_where_an_odd_mix_of_inputs_would_make_it_wi
     odd = {"homes": [0.1], "people": [50.0]} | dict.fromkeys("abcd", (1.5,))
     assert y.max() < best.predict(odd)[0] < y.max() + np.ptp(y)
     assert best.loss == pytest.approx(1, abs=0.1)
+
+
+def test_an_exact_offset_that_only_fits_noise_is_dropped():
+    noise = np.random.default_rng(0).normal(size=len(X))
+    y = 300 * X**2 + 16 * (noise - noise.mean()) - 1.5
+
+    class Proposer:
+        def propose(self, problem, run):
+            yield eqdisc.Proposal(loosen(parse("300*x0**2", ["x0"])) - 1)
+
+    assert re.fullmatch(r"[\d.]+\*x0\*\*2", str(eqdisc.discover(X, y, method=Proposer()).best))

@@ -7,7 +7,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from eqdisc import Rows
-from eqdisc.expr import ONE, Call, Const, Expr, Var, add, call, mul, split_power, structure_nats
+from eqdisc.expr import (
+    ONE,
+    Const,
+    Expr,
+    Var,
+    add,
+    call,
+    mul,
+    split_power,
+    structure_nats,
+    within_arguments,
+)
 from eqdisc.numerics import Array, ReducedSystem, evaluate, reduce_columns, select_terms
 from eqdisc.numerics.least_squares import Data
 from eqdisc_hybrid.edits.vocabulary import MAX_LOOSENED, Vocabulary
@@ -150,8 +161,6 @@ def undisguised(expr: Expr, X: Array) -> Iterator[Expr]:
 
     Each agrees with the power at a typical row. No edit would guess so large a rate.
     """
-    if not isinstance(expr, Call):
-        return
     base, exponent = split_power(expr)
     if not _FLAT < abs(p := exponent.value) < _STEEP and (values := evaluate(base, X)).min() > 0:
         level = float((middle := np.median(values)) ** p)
@@ -160,9 +169,7 @@ def undisguised(expr: Expr, X: Array) -> Iterator[Expr]:
         for way in (1, -1) if abs(p) > 1 else ():
             rate = float(way * p / middle**way)
             yield float(level * np.exp(-way * p)) * call("exp", rate * base**way)
-    for i, arg in enumerate(expr.args):
-        for plain in undisguised(arg, X):
-            yield call(expr.operator, *expr.args[:i], plain, *expr.args[i + 1 :])
+    yield from within_arguments(expr, lambda arg: undisguised(arg, X))
 
 
 def clipped(expr: Expr, predicted: Array, rows: Rows, plateaus: list[float]) -> Iterator[Expr]:
