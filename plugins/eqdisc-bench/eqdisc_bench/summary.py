@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
@@ -36,7 +37,7 @@ def summarise(records: Sequence[Record]) -> list[Record]:
                 "tidy": sum(record.get("tidy", False) for record in group),
             } | _claims(group)
         seconds = round(median(record["seconds"] for record in group), 3)
-        key = {"suite": suite, "method": method, "noise": noise}
+        key = {"suite": Path(suite).name, "method": method, "noise": noise}
         rows.append(key | scores | {"of": len(group), "median seconds": seconds})
     return rows
 
