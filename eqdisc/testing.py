@@ -146,7 +146,7 @@ def check_noise_model_leads_a_fit(noise: NoiseModel) -> None:
     """From either side of the data, a least-squares step with its weights must raise it."""
     rng = np.random.default_rng(0)
     draws = {"binary": rng.random(400) < 0.5, "count": rng.poisson(0.5, 400)}
-    y = 1.0 * draws.get(getattr(noise, "support", ""), rng.gamma(25, 0.02, 400))
+    y = np.array(draws.get(getattr(noise, "support", ""), rng.gamma(25, 0.02, 400)), float)
     for weights in (np.ones(400), 2 * rng.random(400)):
         for start in (0.1, 0.9):
             misfit = noise.misfit(y, np.full(400, start), weights)

@@ -39,7 +39,7 @@ def is_symmetric(scores: Array, X: Array) -> bool:
     """Whether the tails are slight, balance, and are spread over the inputs' ranges."""
     tail = scores[np.abs(scores) > _SHOULDER / 2]
     balanced = abs(np.sign(tail).sum()) <= _SIGNIFICANT * math.sqrt(len(tail))
-    return (
+    return bool(
         balanced
         and are_far(scores).mean() < _MAX_SHARE
         and not lie_together(np.abs(scores) > _SHOULDER, X)
