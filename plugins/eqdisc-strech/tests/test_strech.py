@@ -46,4 +46,4 @@ def test_with_noise_it_gives_a_proof_or_the_gap():
     assert proved.notes == ("The best tree up to depth 1 is proved optimal for that depth.",)
     hurried = eqdisc.discover(table, y, **WORK | {"max_evaluations": 100})
     assert "the gap to the least possible error is" in hurried.notes[0]
-    assert proved.best.form == hurried.best.form == "c0*a*b"
+    assert proved.best.form == hurried.best.form == "a*b"
