@@ -148,9 +148,8 @@ def pysindy_problem(case, weak, degree):
         runs = [np.hstack([run, savgol_filter(run, 21, 4, 1, t[1], axis=0)]) for run in runs]
     library = pysindy.PolynomialLibrary(degree)
     if weak:
-        reach = max(
-            np.ptp(t) / 20, 1.01 * np.diff(t).max()
-        )  # its default, unless that fails on a gap
+        # Its default window, widened to span any gap, on which it would fail.
+        reach = max(np.ptp(t) / 20, 1.01 * np.diff(t).max())
         library = pysindy.WeakPDELibrary(library, spatiotemporal_grid=t, K=200, H_xt=reach)
     smooths = len(t) > 250 and not case.forcing
     slopes = pysindy.SmoothedFiniteDifference() if smooths else pysindy.FiniteDifference()

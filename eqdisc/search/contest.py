@@ -118,12 +118,10 @@ class Contest:
         if size not in entries or entry.candidate.nats < entries[size].candidate.nats:
             entries[size] = entry
         self._entries = entries  # in one step, since Ctrl-C may come at any point
+        before = self.best
         self.best = min((entry.candidate for entry in entries.values()), key=lambda c: c.nats)
-        if self.best.is_exact and self._scorer is self.judge:
-            plain = attrs.evolve(self.judge, likelihood=Likelihood(rows=self.judge.rows))
-            misfit = plain.likelihood.misfit(self.best.expr, self.best.predicted)
-            if misfit.is_exact and misfit.nats <= self.best.misfit.nats:
-                self._scorer = plain
+        if self.best is not before and self.best.is_exact and self._scorer is self.judge:
+            self._scorer = self._quickest_judge(self.best)
         bar, rivals = (
             self.best.nats + _RIVAL_NATS,
             self._rivals | {entry.candidate.expr.shape: entry},
@@ -133,6 +131,12 @@ class Contest:
             for shape, rival in rivals.items()
             if rival.candidate.nats < bar and rival.candidate is not instead_of
         }
+
+    def _quickest_judge(self, exact: Candidate) -> Judge:
+        """Least squares, if that rates this formula as highly as its noise model does."""
+        plain = attrs.evolve(self.judge, likelihood=Likelihood(rows=self.judge.rows))
+        misfit = plain.likelihood.misfit(exact.expr, exact.predicted)
+        return plain if misfit.is_exact and misfit.nats <= exact.misfit.nats else self.judge
 
 
 def _waits(candidate: Candidate) -> bool:

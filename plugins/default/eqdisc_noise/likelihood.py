@@ -114,8 +114,9 @@ class NoiseLikelihood(Likelihood):
                 plain = super().misfit(expr, predicted)
                 return attrs.evolve(plain, is_exact=True, details=Details(_PLAIN, predicted))
             best = self._likeliest(predicted)
-            size = root_mean_square(np.sqrt(best.weights) * y)
-            if best.is_exact or (is_close and best.sigma < _CANCELLED * size):
+            if best.is_exact:
+                return best
+            if is_close and best.sigma < _CANCELLED * root_mean_square(np.sqrt(best.weights) * y):
                 return attrs.evolve(best, is_exact=True)
             best = self._with_memory(best, expr)
             return (
